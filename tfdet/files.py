@@ -1,11 +1,14 @@
 """Read users' text files, and write files so that nobody ever sees half of one."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tfdet.errors import TfdetError
+
+PathLike = str | os.PathLike[str]
 
 
 def read_text(path: Path) -> str:
@@ -15,6 +18,12 @@ def read_text(path: Path) -> str:
         raise TfdetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (FileNotFoundError, IsADirectoryError):
         raise TfdetError(f"{path}: no such file.") from None
+
+
+def entries(file: Path) -> Iterator[tuple[int, str]]:
+    """Yield the number and the text of each line that has any."""
+    lines = enumerate(map(str.strip, read_text(file).splitlines()), start=1)
+    return ((number, line) for number, line in lines if line)
 
 
 @contextmanager

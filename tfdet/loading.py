@@ -1,16 +1,16 @@
 """`load`: open any of the three kinds of model file."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from tfdet.deploy.contract import versions_in
 from tfdet.errors import TfdetError, WeightsError
+from tfdet.files import PathLike
 from tfdet.imaging.detect import Detects
 from tfdet.weights import catalogue
 
 
-def load(path: str | os.PathLike[str], precision: str | None = None) -> Any:
+def load(path: PathLike, precision: str | None = None) -> Any:
     """Open a `.keras` file, a SavedModel or a `.tflite` file. Each has `detect` and `class_names`.
 
     Args:
@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str], precision: str | None = None) -> Any:
     return as_model(load_keras(path), precision)
 
 
-def as_model(model: Detects | str | os.PathLike[str], precision: str | None = None) -> Any:
+def as_model(model: Detects | PathLike, precision: str | None = None) -> Any:
     """Return a model that was given either as one or as a path, set to `precision` if given."""
     if not isinstance(model, Detects):
         return load(model, precision)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from tfdet.class_names import match_names
 from tfdet.errors import TfdetError
-from tfdet.files import read_text
+from tfdet.files import PathLike, entries, read_text
 
 ROOT = -1
 """The parent of a class at the top."""
-TreeSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Any]
+TreeSource = PathLike | Mapping[str, Any] | Sequence[Any]
 
 
 class WordTree(NamedTuple):
@@ -55,9 +55,8 @@ def _add_nested(children: Any, parent: int, nodes: list[tuple[str, int]]) -> Non
 
 
 def _darknet_nodes(path: Path) -> Iterator[tuple[str, int]]:
-    lines = ((n, line) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip())
-    for index, (number, line) in enumerate(lines):
-        *name, parent = line.strip().rsplit(maxsplit=1)
+    for index, (number, line) in enumerate(entries(path)):
+        *name, parent = line.rsplit(maxsplit=1)
         if not name or not (parent == str(ROOT) or (parent.isdecimal() and int(parent) < index)):
             raise TfdetError(
                 f"{path}, line {number}: expected a name and its parent, which is -1 or an earlier "

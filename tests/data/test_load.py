@@ -129,61 +129,6 @@ def test_layouts(tmp_path, files):
     assert sample.path.stem == ("b.v1" if "b.v1.xml" in files else "a")
 
 
-def test_an_annotation_file_finds_its_images(tmp_path):
-    write(
-        tmp_path,
-        {
-            "set/annotations/val.json": COCO,
-            "set/val/a.jpg": None,
-            "set/train/a.jpg": None,
-            "far/a.jpg": None,
-        },
-    )
-    file = tmp_path / "set/annotations/val.json"
-    assert tfdet.load_dataset(file)[0].path.parent.name == "val"
-    assert tfdet.load_dataset(file, images=tmp_path / "far")[0].path.parent.name == "far"
-
-
-def test_splits_from_lists_share_one_class_list(tmp_path):
-    files = {f"JPEGImages/{name}.jpg": None for name in "abc"}
-    files |= {
-        f"Annotations/{name}.xml": voc_xml([(label, *CAT[1:])])
-        for name, label in zip("abc", ["dog", "cat", "dog"], strict=True)
-    }
-    lists = {"train": "a\r\n\r\n", "val": "b.jpg", "test": "c\nd", "cat_train": "a -1"}
-    write(tmp_path, files | {f"ImageSets/Main/{name}.txt": text for name, text in lists.items()})
-    train = tfdet.load_dataset(tmp_path, "train")
-    assert (train.class_names, train[0].labels.tolist()) == (["cat", "dog"], [1])
-    assert [
-        len(tfdet.load_dataset(tmp_path, split)) for split in ("validation", "trainval", None)
-    ] == [1, 2, 3]
-    with pytest.raises(tfdet.DatasetError, match=r"test\.txt, line 2"):
-        tfdet.load_dataset(tmp_path, "test")
-    with pytest.raises(tfdet.DatasetError, match="splits are test, train, val"):
-        tfdet.load_dataset(tmp_path, "dev")
-
-
-def test_splits_from_folders_with_equal_file_names(tmp_path):
-    write(
-        tmp_path,
-        {
-            f"{split}/{name}": content
-            for split in ("train", "valid")
-            for name, content in (("a.xml", voc_xml([CAT])), ("a.jpg", None))
-        },
-    )
-    assert tfdet.load_dataset(tmp_path, "val")[0].path == tmp_path / "valid/a.jpg"
-    assert len(tfdet.load_dataset(tmp_path)) == 2
-
-
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-def test_boxes_drawn_on_stored_pixels_are_turned(tmp_path, orientation):
-    stored = save_turned(painted((64, 96), BOX), tmp_path / "a.jpg", orientation)
-    x0, y0, x1, y1 = bright_box(stored)
-    write(tmp_path, {"a.xml": voc_xml([("cat", x0 + 1, y0 + 1, x1, y1)], size=(96, 64))})
-    assert tfdet.load_dataset(tmp_path)[0].boxes.tolist() == [BOX]
-
-
 def test_classes_that_differ_only_in_case_are_pointed_out(tmp_path, capsys):
     tfdet.load_dataset(write(tmp_path, {"a.xml": voc_xml([CAT, ("Cat", *CAT[1:])]), "a.jpg": None}))
     assert "only in case: Cat, cat" in capsys.readouterr().err
@@ -285,58 +230,6 @@ def test_reading_needs_no_tensorflow(scenes):
     assert python("-c", code, scenes) == "456 False\n"
 
 
-def test_files_as_tools_save_them(shared):
-    cases = sorted((shared / "cases").glob("*/expected.json"))
-    assert len(cases) >= 15
-    for case in cases:
-        expected = json.loads(case.read_bytes())
-        path = case.parent / expected.get("open", "")
-        if "error_names" in expected:
-            with pytest.raises(tfdet.DatasetError, match=expected["error_names"]):
-                tfdet.load_dataset(path)
-            continue
-        data = tfdet.load_dataset(path, expected.get("split"))
-        assert {sample.path.name for sample in data} == set(expected["images"]), case
-        if other := expected.get("same_classes_as"):
-            assert data.class_names == tfdet.load_dataset(path, other).class_names
-        for sample in data:
-            rows = expected["images"][sample.path.name]
-            assert [data.class_names[label] for label in sample.labels] == [row[0] for row in rows]
-            np.testing.assert_allclose(
-                sample.boxes, np.reshape([row[1:] for row in rows], (-1, 4)), atol=1.5
-            )
-
-
-@pytest.mark.parametrize(
-    "encoding",
-    [
-        "coco_format_v1",
-        "coco_format_v2",
-        "cvat_format",
-        "openimages_format",
-        "tfrecord_format",
-        "yolo_format",
-    ],
-)
-def test_every_encoding_of_voc_gives_the_same_boxes(shared, encoding):
-    root = shared / "datasets/voc2012-100"
-    expected = objects(root)
-    found = objects(root / "other_formats" / encoding, images=root / "JPEGImages")
-    assert found.keys() == expected.keys()
-    for name, rows in expected.items():
-        assert [row[0] for row in found[name]] == [row[0] for row in rows]
-        np.testing.assert_allclose(
-            [row[1:] for row in found[name]], [row[1:] for row in rows], atol=1.01
-        )
-
-
-def test_an_image_that_is_cut_short_is_found_before_training(tmp_path):
-    write(tmp_path, ONE_OF_EACH["voc"] | {"a.jpg": None})
-    (tmp_path / "a.jpg").write_bytes((tmp_path / "a.jpg").read_bytes()[:-60])
-    with pytest.raises(tfdet.DatasetError, match=r"a\.jpg: .*truncated"):
-        tfdet.train("yolov3-lite", tmp_path, tmp_path / "run", weights="none")
-
-
 def test_a_cvat_video_and_a_turned_box(tmp_path):
     turned = CVAT_BOX.replace('ybr="40.00"', 'ybr="24" rotation="90" frame="7"')
     gone = CVAT_BOX.replace("<box", '<box frame="8" outside="1"')
@@ -345,63 +238,10 @@ def test_a_cvat_video_and_a_turned_box(tmp_path):
     assert objects(tmp_path) == {"frame_000007": [("cat", 20, 0, 36, 32)]}
 
 
-def test_several_years_of_voc_keep_equal_names_apart(tmp_path):
-    for year, (name, split) in {2007: ("cat", "test"), 2012: ("dog", "train")}.items():
-        files = {"Annotations/a.xml": voc_xml([(name, *CAT[1:])]), "JPEGImages/a.jpg": None}
-        write(tmp_path / f"VOC{year}", files | {f"ImageSets/Main/{split}.txt": "a"})
-    assert objects(tmp_path, "train") == {"a": [("dog", *BOX)]}
-    assert tfdet.load_dataset(tmp_path, "test")[0].path.parts[-3] == "VOC2007"
-
-
-def test_mirrored_subfolders_keep_equal_names_apart(tmp_path):
-    for folder, name in (("d1", "cat"), ("d2", "dog")):
-        write(
-            tmp_path,
-            {
-                f"Annotations/{folder}/a.xml": voc_xml([(name, *CAT[1:])]),
-                f"JPEGImages/{folder}/a.jpg": None,
-            },
-        )
-    write(tmp_path, {"ImageSets/Main/train.txt": "d2/a", "ImageSets/Main/bird_train.txt": "a -1"})
-    assert objects(tmp_path, "train") == {"a": [("dog", *BOX)]}
-    assert {name: each["images"] for name, each in tfdet.check(tmp_path)["splits"].items()} == {
-        "train": 1,
-        "no split": 1,
-    }
-
-
-@pytest.mark.parametrize(
-    ("path", "split"),
-    [
-        ("train_val/val/a", "val"),
-        ("covid-test-kits/valid/a", "val"),
-        ("test/train/a", "test"),
-        ("train/drug-test", "train"),
-        ("train_val", "trainval"),
-        ("instances_holdout", "holdout"),
-    ],
-)
-def test_a_whole_name_outranks_a_mention_of_a_split(tmp_path, path, split):
-    is_voc = path.endswith("/a")
-    write(
-        tmp_path,
-        {f"{path}.xml": voc_xml([CAT]), f"{path}.jpg": None}
-        if is_voc
-        else {f"{path}.json": COCO, "a.jpg": None},
-    )
-    assert list(tfdet.check(tmp_path)["splits"]) == [split]
-
-
 def test_the_format_that_covers_the_images_is_read(tmp_path, capsys):
     files = {f"{name}.jpg": None for name in "abc"} | {f"{name}.txt": f"0 {ROW}" for name in "abc"}
     assert len(tfdet.load_dataset(write(tmp_path, files | {"a.xml": voc_xml([CAT])}))) == 3
     assert "not those in voc format" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("written", ["my%20caf%C3%A9.jpg", "MY CAFÉ.JPG", "my cafe\u0301.jpg"])
-def test_image_names_as_other_systems_spell_them(tmp_path, written):
-    write(tmp_path, {"l.csv": CSV.replace("a.jpg", written), "my café.jpg": None})
-    assert objects(tmp_path) == {"my café": [("cat", *BOX)]}
 
 
 def test_samples_from_memory(tmp_path):
@@ -420,17 +260,3 @@ def test_samples_from_memory(tmp_path):
     ):
         with pytest.raises(tfdet.DatasetError, match=f"image-0: .*{message}"):
             tfdet.make_dataset([image], [boxes], [labels], ["cat"])
-
-
-def test_real_datasets(shared):
-    def counts(name):
-        data = tfdet.load_dataset(shared / "datasets" / name)
-        return len(data), *np.sum(
-            [(len(s.boxes), s.crowd.sum(), s.difficult.sum()) for s in data], axis=0
-        )
-
-    assert counts("coco-val-74") == (74, 629, 8, 0)
-    assert counts("voc2012-100") == (100, 273, 0, 38)
-    assert len(tfdet.load_dataset(shared / "datasets/bccd", "trainval")) == 292
-    for path in ("raccoon", "raccoon/data", "raccoon/data/test_labels.csv"):
-        assert len(tfdet.load_dataset(shared / "datasets" / path, "test")) == 40

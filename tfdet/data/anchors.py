@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import TRAIN_SPLITS, PathLike, as_dataset
+from tfdet.data.load import TRAIN_SPLITS, as_dataset
 from tfdet.errors import DatasetError
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings, parse_size
 

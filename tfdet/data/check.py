@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from tfdet.data.formats.records import Finding
-from tfdet.data.load import DatasetFiles, PathLike, check_outside
+from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.data.sheet import draw_sheet
 from tfdet.errors import ImageError, TfdetError
-from tfdet.files import written_whole
+from tfdet.files import PathLike, written_whole
+from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import check_whole, encoded
 from tfdet.threads import in_threads
 
@@ -98,7 +99,7 @@ def _counts(samples: Sequence[Sample], names: Sequence[str]) -> dict[str, Any]:
 def _box_sizes(samples: Sequence[Sample]) -> dict[str, Any]:
     boxes = np.concatenate([np.zeros((0, 4)), *(sample.boxes for sample in samples)])
     sides = boxes[:, 2:] - boxes[:, :2]
-    ranges = np.searchsorted(list(SIZE_RANGES.values()), sides.prod(axis=1), "right")
+    ranges = np.searchsorted(list(SIZE_RANGES.values()), areas(boxes), "right")
     spread = np.percentile(sides, [0, 50, 100], axis=0).T.round(1).tolist() if len(sides) else []
     return {name: int((ranges == at).sum()) for at, name in enumerate(SIZE_RANGES)} | {
         side: dict(zip(("least", "median", "most"), values, strict=True))
@@ -108,6 +109,8 @@ def _box_sizes(samples: Sequence[Sample]) -> dict[str, Any]:
 
 def _duplicates(splits: dict[str, list[Sample]]) -> list[dict[str, list[str]]]:
     """Return each set of files with equal bytes that lies in two splits that should be apart."""
+    if len(splits) < 2:
+        return []
     homes = defaultdict(set)
     for split, samples in splits.items():
         for sample in samples:
@@ -118,7 +121,7 @@ def _duplicates(splits: dict[str, list[Sample]]) -> list[dict[str, list[str]]]:
     }
     counts, groups = Counter(lengths.values()), defaultdict(list)
     for sample, length in lengths.items():
-        twin = counts[length] > 1 and len(splits) > 1
+        twin = counts[length] > 1
         groups[hashlib.sha256(encoded(sample.source)).digest() if twin else sample].append(sample)
 
     found = []

@@ -1,7 +1,6 @@
 """Images that have a class but no boxes, and how they join a detection set."""
 
 import math
-import os
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,14 @@ from tfdet.data.formats.finding import list_files
 from tfdet.data.formats.records import Findings, UnreadableError, refuse
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError
+from tfdet.files import PathLike
 from tfdet.imaging.read import IMAGE_SUFFIXES, read_header
 
 MOST_PER_BOXED_IMAGE = 4
 """YOLO9000 repeats COCO until ImageNet is only this many times larger."""
 
 
-def load_classification(path: str | os.PathLike[str]) -> Dataset:
+def load_classification(path: PathLike) -> Dataset:
     """Read a folder that has a folder of images for each class."""
     root = Path(path)
     if not root.is_dir():

@@ -6,10 +6,10 @@ from pathlib import Path
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats import writers
 from tfdet.data.formats.finding import stem_and_suffix
-from tfdet.data.load import DatasetFiles, PathLike, check_outside
+from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import written_whole
+from tfdet.files import PathLike, written_whole
 
 WRITERS = {
     "coco": writers.write_coco,

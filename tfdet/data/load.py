@@ -13,8 +13,8 @@ from tfdet.data.formats.records import Finding, Findings, Record, refuse
 from tfdet.data.repair import to_samples
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError, TfdetError
+from tfdet.files import PathLike
 
-PathLike = str | os.PathLike[str]
 TRAIN_SPLITS = ("train", "trainval")
 
 

@@ -1,6 +1,5 @@
 """A SavedModel for TF Serving: images in, and the Object Detection API's outputs out."""
 
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +12,7 @@ from tfdet.deploy import graph_images
 from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, describe, versions_in
 from tfdet.deploy.source import model_and_settings
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import written_whole
+from tfdet.files import PathLike, written_whole
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE, Settings
 from tfdet.models.detector import Detector
@@ -22,9 +21,7 @@ from tfdet.models.inference import InferenceGraph
 Outputs = dict[str, tf.Tensor]
 
 
-def export_saved_model(
-    model: Detector | str | os.PathLike[str], out: str | os.PathLike[str], **options: Any
-) -> Path:
+def export_saved_model(model: Detector | PathLike, out: PathLike, **options: Any) -> Path:
     """Write the next version under `out` (`out/1`, `out/2`, ...) and return its path.
 
     The options are `write_saved_model`'s: `size`, `score`, `iou`, `max_detections`, `precision`.
@@ -37,8 +34,8 @@ def export_saved_model(
 
 
 def write_saved_model(
-    model: Detector | str | os.PathLike[str],
-    path: str | os.PathLike[str],
+    model: Detector | PathLike,
+    path: PathLike,
     *,
     size: int | str | Size | None = None,
     score: float = LOWEST_SCORE,

@@ -1,8 +1,7 @@
 """The first step of either export."""
 
-import os
-
 from tfdet.errors import TfdetError
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings, check_fraction
 from tfdet.loading import as_model
@@ -10,7 +9,7 @@ from tfdet.models.detector import Detector
 
 
 def model_and_settings(
-    model: Detector | str | os.PathLike[str],
+    model: Detector | PathLike,
     size: int | str | Size | None,
     score: float,
     iou: float | None,

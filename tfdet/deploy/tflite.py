@@ -9,12 +9,12 @@ import tensorflow as tf
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import TRAIN_SPLITS, PathLike, as_dataset
+from tfdet.data.load import TRAIN_SPLITS, as_dataset
 from tfdet.deploy.contract import DESCRIPTION, describe
 from tfdet.deploy.int8 import to_int8
 from tfdet.deploy.source import model_and_settings
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import written_whole
+from tfdet.files import PathLike, written_whole
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE, Settings
 from tfdet.models.detector import Detector

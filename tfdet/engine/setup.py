@@ -8,8 +8,9 @@ from typing import Any
 from tfdet.class_names import ANY_OBJECT, is_numbered
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, PathLike, as_dataset
+from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
 from tfdet.errors import DatasetError, TfdetError
+from tfdet.files import PathLike
 from tfdet.loading import as_model
 from tfdet.models.detector import Detector
 from tfdet.models.names import BUILDERS

@@ -12,12 +12,12 @@ from tfdet.data.check import undecodable
 from tfdet.data.classification import load_classification, mix
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats.records import refuse
-from tfdet.data.load import PathLike
 from tfdet.engine import setup
 from tfdet.engine.anchors import choose_anchors
 from tfdet.engine.fit import Limits, fit
 from tfdet.engine.recipes import Recipe, choose_recipe
 from tfdet.errors import TfdetError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
 from tfdet.word_tree import TreeSource

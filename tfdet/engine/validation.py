@@ -10,10 +10,11 @@ import keras
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import PathLike, as_dataset
+from tfdet.data.load import as_dataset
 from tfdet.engine.callback import Callback
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.evaluate import as_labelled
+from tfdet.files import PathLike
 from tfdet.imaging.detect import detect_one
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector

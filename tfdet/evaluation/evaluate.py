@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import PathLike, as_dataset
+from tfdet.data.load import as_dataset
 from tfdet.errors import DatasetError, check_choice
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.proposals import COUNTS, proposal_metrics
 from tfdet.evaluation.voc import voc_metrics
+from tfdet.files import PathLike
 from tfdet.imaging.detect import Detects
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import Size

@@ -11,8 +11,9 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tfdet.errors import ImageError
+from tfdet.files import PathLike
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Callable[[], bytes]
+ImageSource = PathLike | bytes | Image.Image | np.ndarray | Callable[[], bytes]
 """A path, an encoded image, a decoded one, or what fetches an encoded one."""
 Size = tuple[int, int]
 """Height and width."""

@@ -1,7 +1,6 @@
 """The Keras model that every family builds on."""
 
 import copy
-import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
@@ -13,9 +12,10 @@ import numpy as np
 from keras import ops
 
 from tfdet.backbones.freeze import freeze_for_fine_tuning
-from tfdet.class_names import match_names
+from tfdet.class_names import COCO_CLASSES, match_names
 from tfdet.console import note
 from tfdet.errors import TfdetError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.detect import Detects, Runner
 from tfdet.imaging.resize import padding_colour
 from tfdet.imaging.settings import LOWEST_SCORE, Settings
@@ -45,6 +45,7 @@ class Detector(Detects, keras.Model):
 
     family: str
     """Its key in `RECIPES`."""
+    published_classes: Sequence[str] = COCO_CLASSES
     matches_by_overlap = True
     """Whether an anchor must overlap an object to answer for it, or only have a like shape."""
 
@@ -256,9 +257,7 @@ class Detector(Detects, keras.Model):
 
     # Storing
 
-    def export(
-        self, filepath: str | os.PathLike[str], format: str = "tf_saved_model", **options: Any
-    ) -> Path:
+    def export(self, filepath: PathLike, format: str = "tf_saved_model", **options: Any) -> Path:
         """Write a servable SavedModel at `filepath`, or a TFLite file if `format` is "litert"."""
         from tfdet.deploy import saved_model, tflite
 

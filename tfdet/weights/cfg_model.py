@@ -15,6 +15,7 @@ from tfdet.backbones.freeze import freeze_for_fine_tuning
 from tfdet.backbones.layers import ConvBlock
 from tfdet.class_names import made_distinct, read_names
 from tfdet.errors import WeightsError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.settings import MAX_SIDE, Settings
 from tfdet.models.detector import Detector
 from tfdet.models.names import BUILDERS
@@ -25,7 +26,6 @@ from tfdet.weights.cfg import Section, read_cfg
 from tfdet.weights.cfg_heads import HEADS, Head, read_head, tree_of
 from tfdet.weights.cfg_layers import Shape, Step, plan
 
-PathLike = str | os.PathLike[str]
 MAX_PARAMETERS = 10**9
 
 
@@ -84,8 +84,7 @@ def _from_cfg(cfg: Path, weights: Path) -> Detector:
     layout = _plan(net, sections)
     file = darknet.read_weights(weights)
     model = _detector(layout, sections, "darknet-" + re.sub(r"[^\w.-]", "_", cfg.stem, flags=re.A))
-    layers = (layer for step in layout.steps.values() for layer in step.layers)
-    darknet.load_weights(model, file, [layer for layer in layers if isinstance(layer, ConvBlock)])
+    darknet.load_weights(model, file)
     if "letter_box" in net.values:
         rule = "letterbox" if net.flag("letter_box") else "stretch"
         model.settings = model.settings.updated(resize=rule)

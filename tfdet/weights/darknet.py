@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from tfdet.backbones.layers import ConvBlock, DenseBlock, walk
 from tfdet.class_names import COCO_CLASSES, VOC_CLASSES, default_names
 from tfdet.console import note
 from tfdet.errors import WeightsError
-from tfdet.files import written_whole
+from tfdet.files import PathLike, written_whole
 from tfdet.models.classifier import IMAGENET_CLASSES
 from tfdet.models.detector import Detector
 from tfdet.models.predictors import Predictor
@@ -48,7 +47,7 @@ def read_weights(path: Path) -> WeightsFile:
         return WeightsFile(path, int(version[2]), np.fromfile(file, "<f4"))
 
 
-def save_darknet(model: keras.Model, path: str | os.PathLike[str]) -> Path:
+def save_darknet(model: keras.Model, path: PathLike) -> Path:
     """Write a Darknet classifier, a YOLO or the backbone of either as a `.weights` file."""
     blocks = blocks_in_order(model)
     if _length(blocks) != model.count_params():
@@ -88,11 +87,9 @@ def classes_in(file: WeightsFile, model: Detector) -> int | None:
     return classes if rest == 0 and classes > 0 else None
 
 
-def load_weights(
-    model: keras.Model, file: WeightsFile, blocks: Sequence[ConvBlock] | None = None
-) -> None:
+def load_weights(model: keras.Model, file: WeightsFile) -> None:
     """Load a whole model or the start of one. A whole detector also gets Darknet's resizing."""
-    blocks = blocks_in_order(model) if blocks is None else blocks
+    blocks = blocks_in_order(model)
     held = blocks[: _count_held(model, file, blocks)]
     if not np.isfinite(file.floats).all():
         raise WeightsError(f"{file.path} holds numbers that are not finite.")

@@ -1,6 +1,5 @@
 """What a builder's `weights=` means."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,8 +7,9 @@ from typing import Any, TypeVar
 import keras
 
 from tfdet.backbones.freeze import freeze_for_fine_tuning
-from tfdet.class_names import COCO_CLASSES, VOC_CLASSES, is_numbered
+from tfdet.class_names import is_numbered
 from tfdet.errors import WeightsError
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
 from tfdet.models.storage import load_keras
@@ -26,7 +26,7 @@ def build_detector(
     kind: type[Kind],
     name: str,
     assemble: Assemble,
-    weights: str | os.PathLike[str] | None,
+    weights: PathLike | None,
     backbone: str | keras.Model,
     class_names: Sequence[str] | None,
     anchors: Any,
@@ -37,8 +37,7 @@ def build_detector(
     """Do what every builder does with its arguments, once it knows its network."""
     if weights in ("coco", "voc"):
         weights = catalogue.converted(name, str(weights), backbone)
-    published = VOC_CLASSES if kind is YoloV1 else COCO_CLASSES
-    model = _with_weights(name, assemble, weights, backbone, class_names, published)
+    model = _with_weights(name, assemble, weights, backbone, class_names, kind.published_classes)
     if not isinstance(model, kind):
         raise WeightsError(
             f"{weights} holds the model {model.name}. Use its builder, or leave out --model."
@@ -53,7 +52,7 @@ def build_detector(
 def _with_weights(
     name: str,
     assemble: Assemble,
-    weights: str | os.PathLike[str] | None,
+    weights: PathLike | None,
     backbone: str | keras.Model,
     class_names: Sequence[str] | None,
     published: Sequence[str],

@@ -13,6 +13,7 @@ from tfdet.backbones.freeze import freeze_for_fine_tuning
 from tfdet.backbones.layers import IMAGENET_STD
 from tfdet.class_names import COCO_CLASSES, read_names
 from tfdet.errors import WeightsError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.resize import IMAGENET_MEAN
 from tfdet.models.detector import Detector
 from tfdet.models.faster_rcnn import build as faster_rcnn
@@ -71,7 +72,7 @@ ARCHITECTURES = {
 def from_torchvision(
     weights: Any,
     model: str | None = None,
-    names: Sequence[str] | str | os.PathLike[str] | None = None,
+    names: Sequence[str] | PathLike | None = None,
     resize: str | None = None,
     precision: str = "auto",
 ) -> Detector:
@@ -133,7 +134,7 @@ def _recognise(tensors: Mapping[str, np.ndarray], source: str) -> str:
 
 
 def _classes_by_slot(
-    names: Sequence[str] | str | os.PathLike[str] | None, slots: int, source: str
+    names: Sequence[str] | PathLike | None, slots: int, source: str
 ) -> dict[int, str]:
     if isinstance(names, str | os.PathLike):
         names = read_names(Path(names))

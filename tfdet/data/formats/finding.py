@@ -18,6 +18,8 @@ ONLY_A_SPLIT = re.compile(rf"{SPLIT_WORD}[\W_\d]*")
 IMAGE_FOLDERS = ("images", "jpegimages")
 MASK_FOLDERS = (("SegmentationClass",), ("SegmentationObject",))
 """VOC's masks have the names of its photographs."""
+PREDICTIONS = {("runs", task) for task in ("detect", "segment", "obb", "pose", "train", "val")}
+"""Where the YOLO trainers leave their predictions, in the formats of labels."""
 
 
 def list_files(root: Path) -> list[Path]:
@@ -34,6 +36,11 @@ def list_files(root: Path) -> list[Path]:
         )
         files += (folder / name for name in sorted(names) if not name.startswith((".", "~$")))
     return files
+
+
+def dataset_files(root: Path) -> list[Path]:
+    top = slice(len(root.parts), len(root.parts) + 2)
+    return [file for file in list_files(root) if file.parts[top] not in PREDICTIONS]
 
 
 def split_named_in(*names: str) -> set[str]:

@@ -1,22 +1,16 @@
 """Splits from files that list one image a line."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfdet.data.formats.finding import SPLIT_NAME, ImageFinder, stem_and_suffix
 from tfdet.data.formats.records import Findings, Index, Record, UnreadableError
-from tfdet.files import read_text
+from tfdet.files import entries
 
 
 def is_named_for_a_split(file: Path) -> bool:
     return file.suffix.lower() == ".txt" and bool(SPLIT_NAME.fullmatch(file.stem.lower()))
-
-
-def entries(file: Path) -> Iterator[tuple[int, str]]:
-    """Yield the number and the text of each line that has any."""
-    lines = enumerate(map(str.strip, read_text(file).splitlines()), start=1)
-    return ((number, line) for number, line in lines if line)
 
 
 def apply_list(file: Path, split: str, records: Sequence[Record], index: Index) -> None:

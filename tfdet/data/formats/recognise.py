@@ -5,9 +5,16 @@ from pathlib import Path
 
 from tfdet.console import note
 from tfdet.data.formats import coco, csv, cvat, tfrecord, voc, yolo
-from tfdet.data.formats.finding import IMAGE_FOLDERS, ImageFinder, list_files, stem_and_suffix
+from tfdet.data.formats.finding import (
+    IMAGE_FOLDERS,
+    ImageFinder,
+    dataset_files,
+    list_files,
+    stem_and_suffix,
+)
 from tfdet.data.formats.records import Index
 from tfdet.errors import DatasetError, check_choice
+from tfdet.files import PathLike
 
 READERS = {
     "voc": voc.read,
@@ -17,13 +24,9 @@ READERS = {
     "csv": csv.read,
     "tfrecord": tfrecord.read,
 }
-# Where the YOLO trainers leave their predictions, in the formats of labels.
-PREDICTIONS = {("runs", task) for task in ("detect", "segment", "obb", "pose", "train", "val")}
 
 
-def read_any(
-    written: str, images: str | os.PathLike[str] | None, format: str | None
-) -> tuple[str, Index]:
+def read_any(written: str, images: PathLike | None, format: str | None) -> tuple[str, Index]:
     if format is not None:
         check_choice("format", format, READERS)
     if tfrecord.is_for_gfile(written):
@@ -53,16 +56,13 @@ def _coverage(index: Index) -> tuple[int, bool]:
     return len(images), bool(index.records)
 
 
-def _survey(
-    path: Path, images: str | os.PathLike[str] | None
-) -> tuple[Path, list[Path], ImageFinder]:
+def _survey(path: Path, images: PathLike | None) -> tuple[Path, list[Path], ImageFinder]:
     """Return the dataset's folder, the files that may hold labels, and a finder of its images."""
     for given in (path, images):
         if given is not None and not os.path.exists(given):
             raise DatasetError(f"{given}: no such file or folder.")
     root = path if path.is_dir() else path.parent
-    top = slice(len(root.parts), len(root.parts) + 2)
-    below = [file for file in list_files(root) if file.parts[top] not in PREDICTIONS]
+    below = dataset_files(root)
     files = [file for file in below if not stem_and_suffix(file.name)[1]]
     if images is not None:
         pictures = list_files(Path(images))

@@ -15,6 +15,8 @@ from tfdet.errors import DatasetError
 from tfdet.imaging.read import Header, ImageSource
 
 MAX_LISTED = 20
+MAX_SHARE = 2.0
+"""A coordinate this large is in pixels, and no share of the image."""
 COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from tfdet.data.formats.finding import ImageFinder, split_named_in
-from tfdet.data.formats.records import Annotation, Finding, Index, Record, UnreadableError
+from tfdet.data.formats.records import (
+    MAX_SHARE,
+    Annotation,
+    Finding,
+    Index,
+    Record,
+    UnreadableError,
+)
 from tfdet.errors import ImageError
 from tfdet.imaging.read import check_whole, read_header
 
@@ -213,7 +220,7 @@ def _record(features: Any, shard: str, count: int, names: dict[int | str, str]) 
         classes = [names[int(label)] for label in labels]
     if any(len(column) != len(classes) for column in corners):
         raise UnreadableError("its boxes and classes differ in number")
-    if max(map(max, filter(None, corners)), default=0) >= 2:
+    if max(map(max, filter(None, corners)), default=0) >= MAX_SHARE:
         raise UnreadableError("its boxes look like pixels, but must be fractions of the image")
     zeros = [0.0] * len(classes)
     crowds, hard, areas = (

@@ -13,11 +13,12 @@ from tfdet.data.formats.finding import (
     ImageFinder,
     as_written,
     canonical_split,
+    dataset_files,
     list_files,
     mirrored,
     split_named_in,
 )
-from tfdet.data.formats.lists import apply_list, entries, is_named_for_a_split
+from tfdet.data.formats.lists import apply_list, is_named_for_a_split
 from tfdet.data.formats.records import (
     Finding,
     Index,
@@ -25,6 +26,7 @@ from tfdet.data.formats.records import (
 )
 from tfdet.data.formats.yolo_config import Config, read_config
 from tfdet.data.formats.yolo_rows import read_row
+from tfdet.files import entries
 
 NAME_FILES = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
 USUAL_CONFIGS = ("data.yaml", "dataset.yaml", "obj.data")
@@ -42,7 +44,7 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     index = Index()
     configs = _configs(files, index)
     if len(files) == 1 and (configs or _lists_names(files[0])):  # it stands for its folder
-        files = list_files(root)
+        files = dataset_files(root)
     places = [place for config in configs for place in _places(config, index)]
     reached = {place: list(_reached_from(place.path)) for place in places}
     outside = [file for each in reached.values() for file in each if not _is_within(file, root)]

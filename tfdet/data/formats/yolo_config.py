@@ -9,9 +9,8 @@ import yaml
 
 from tfdet.class_names import read_names
 from tfdet.data.formats.finding import SPLIT_NAME, as_written, canonical_split, split_named_in
-from tfdet.data.formats.lists import entries
 from tfdet.data.formats.records import UnreadableError
-from tfdet.files import read_text
+from tfdet.files import entries, read_text
 
 MAX_BYTES = 2**22
 

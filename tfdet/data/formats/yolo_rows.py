@@ -1,8 +1,7 @@
 """One row of a YOLO label file."""
 
-from tfdet.data.formats.records import Annotation, UnreadableError, around, number
+from tfdet.data.formats.records import MAX_SHARE, Annotation, UnreadableError, around, number
 
-MAX_SHARE = 2.0
 MAX_UNNAMED_CLASSES = 100_000
 
 

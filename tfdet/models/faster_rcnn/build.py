@@ -1,6 +1,5 @@
 """`build_faster_rcnn`: the variants, and how each is put together."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ from tfdet.backbones.build import build_backbone, image_input
 from tfdet.backbones.fpn import feature_pyramid
 from tfdet.class_names import choose_names
 from tfdet.errors import check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings
 from tfdet.models.anchors import AnchorGrid, Anchors
@@ -77,7 +77,7 @@ def build_faster_rcnn(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: Anchors | None = None,
     variant: str | None = None,
     resize: str | None = None,

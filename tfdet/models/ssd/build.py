@@ -1,6 +1,5 @@
 """`build_ssd300`, `build_ssd512` and `build_ssdlite`."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 from tfdet.backbones.build import Backbones, build_backbone, image_input
 from tfdet.class_names import choose_names
 from tfdet.errors import check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings, parse_size
 from tfdet.models.anchors import AnchorGrid, Anchors
@@ -81,7 +81,7 @@ def build_ssd(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: Anchors | Sequence[float] | None = None,
     variant: str | None = None,
     resize: str | None = None,

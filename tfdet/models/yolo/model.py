@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import keras
@@ -10,6 +11,7 @@ import numpy as np
 from tfdet.backbones.build import build_backbone, image_input
 from tfdet.backbones.layers import FeatureMaps
 from tfdet.errors import TfdetError
+from tfdet.files import PathLike
 from tfdet.imaging.settings import Settings, check_fraction, parse_size
 from tfdet.models.anchors import Anchors
 from tfdet.models.detector import Detector
@@ -92,7 +94,25 @@ class Variant:
     vote: bool = False
 
 
-def assemble(
+def build_variant(
+    spec: Variant,
+    class_names: Sequence[str] | None,
+    backbone: str | keras.Model | None,
+    weights: PathLike | None,
+    anchors: Anchors | None,
+    *options: Any,
+) -> Any:
+    """`options` are a builder's `input_size`, `resize` and `precision`."""
+    from tfdet.weights.initial import build_detector
+
+    backbone = spec.backbone if backbone is None else backbone
+    assemble = partial(_assemble, spec, backbone, anchors)
+    return build_detector(
+        spec.kind, spec.name, assemble, weights, backbone, class_names, anchors, *options
+    )
+
+
+def _assemble(
     spec: Variant, backbone: str | keras.Model, anchors: Anchors | None, class_names: Sequence[str]
 ) -> AnchoredYolo:
     settings = Settings(tuple(class_names), parse_size(spec.input_size), vote=spec.vote)

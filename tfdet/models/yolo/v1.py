@@ -1,6 +1,5 @@
 """`build_yolov1`: dense layers over the whole image, and a grid of cells that share classes."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +14,7 @@ from tfdet.backbones.darknet_layers import LocalBlock
 from tfdet.backbones.layers import ConvBlock, DenseBlock
 from tfdet.class_names import VOC_CLASSES, choose_names
 from tfdet.errors import TfdetError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings, parse_size
 from tfdet.models.detector import Detector
@@ -36,6 +36,7 @@ class YoloV1(Detector):
     """What `build_yolov1` returns. It takes one input size only."""
 
     family = "yolov1"
+    published_classes = VOC_CLASSES
 
     def default_loss(self, recipe: str = "tuned") -> YoloV1Loss:
         return YoloV1Loss(decoder=self.decoder)
@@ -93,7 +94,7 @@ def build_yolov1(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: None = None,
     variant: str | None = None,
     resize: str | None = None,

@@ -1,6 +1,5 @@
 """`build_yolov2` and `build_yolo9000`."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,9 +9,10 @@ import numpy as np
 
 from tfdet.class_names import choose_names, made_distinct
 from tfdet.errors import TfdetError, check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.anchors import Anchors
-from tfdet.models.yolo.model import Variant, YoloV2, assemble
+from tfdet.models.yolo.model import Variant, YoloV2, build_variant
 from tfdet.models.yolo.necks import passthrough_neck, single_neck
 from tfdet.word_tree import TreeSource, WordTree, check_in_tree, read_tree
 
@@ -49,7 +49,7 @@ def build_yolov2(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: Anchors | None = None,
     variant: str | None = None,
     resize: str | None = None,
@@ -64,15 +64,9 @@ def build_yolov2(
         weights: Also "voc".
         variant: "full" (the default) or "tiny", or "voc" or "tiny-voc" for Darknet's VOC cfgs.
     """
-    from tfdet.weights.initial import build_detector
-
     check_choice("variant", variant or "full", VARIANTS)
     spec, names = VARIANTS[variant or "full"], choose_names(num_classes, class_names)
-    backbone = spec.backbone if backbone is None else backbone
-    build = partial(assemble, spec, backbone, anchors)
-    return build_detector(
-        YoloV2, spec.name, build, weights, backbone, names, anchors, input_size, resize, precision
-    )
+    return build_variant(spec, names, backbone, weights, anchors, input_size, resize, precision)
 
 
 def build_yolo9000(
@@ -82,7 +76,7 @@ def build_yolo9000(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: Anchors | None = None,
     variant: str | None = None,
     resize: str | None = None,
@@ -99,18 +93,12 @@ def build_yolo9000(
         class_names: With `tree`, either some of its nodes, or a name for each one.
         variant: There is only "full".
     """
-    from tfdet.weights.initial import build_detector
-
     check_choice("variant", variant or "full", ["full"])
     spec, words = YOLO9000, None if tree is None else read_tree(tree)
     if words and num_classes not in (None, len(words.names)):
         raise TfdetError(f"num_classes is {num_classes}, but the tree has {len(words.names)}.")
     names = _name_nodes(words, class_names) if words else choose_names(num_classes, class_names)
-    backbone = spec.backbone if backbone is None else backbone
-    build = partial(assemble, spec, backbone, anchors)
-    model = build_detector(
-        YoloV2, spec.name, build, weights, backbone, names, anchors, input_size, resize, precision
-    )
+    model = build_variant(spec, names, backbone, weights, anchors, input_size, resize, precision)
     return model.with_parents(words.parents) if words else model
 
 

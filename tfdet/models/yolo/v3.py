@@ -1,6 +1,5 @@
 """`build_yolov3`."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,9 +8,10 @@ import keras
 
 from tfdet.class_names import choose_names
 from tfdet.errors import check_choice
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.anchors import Anchors
-from tfdet.models.yolo.model import Variant, YoloV3, assemble
+from tfdet.models.yolo.model import Variant, YoloV3, build_variant
 from tfdet.models.yolo.necks import full_neck, lite_neck, tiny_neck
 
 COCO_ANCHORS = (
@@ -46,7 +46,7 @@ def build_yolov3(
     class_names: Sequence[str] | None = None,
     input_size: int | str | Size | None = None,
     backbone: str | keras.Model | None = None,
-    weights: str | os.PathLike[str] | None = None,
+    weights: PathLike | None = None,
     anchors: Anchors | None = None,
     variant: str | None = None,
     resize: str | None = None,
@@ -68,12 +68,6 @@ def build_yolov3(
         resize: "letterbox" (the default) or "stretch".
         precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
     """
-    from tfdet.weights.initial import build_detector
-
     check_choice("variant", variant or "full", VARIANTS)
     spec, names = VARIANTS[variant or "full"], choose_names(num_classes, class_names)
-    backbone = spec.backbone if backbone is None else backbone
-    build = partial(assemble, spec, backbone, anchors)
-    return build_detector(
-        YoloV3, spec.name, build, weights, backbone, names, anchors, input_size, resize, precision
-    )
+    return build_variant(spec, names, backbone, weights, anchors, input_size, resize, precision)
