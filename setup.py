@@ -18,6 +18,7 @@ setup(
     install_requires=[
         "ai-edge-litert>=2.4",
         "defusedxml>=0.7",
+        "flatbuffers>=25.0",
         "hotcoco>=1.3",
         "huggingface-hub>=1.0",
         "keras>=3.15",
@@ -29,6 +30,7 @@ setup(
         "safetensors>=0.5",
         "tensorboard>=2.20",
         "tensorflow>=2.22",
+        "tensorflow-serving-api>=2.21",
         "typer>=0.20",
         "wrapt>=1.17",
     ],

@@ -1,4 +1,4 @@
-"""Export float and int8 TFLite files, and print what each costs and scores.
+"""Export float and int8 TFLite files. Each export prints its size, its latency and its scores.
 
 python export/export_tflite.py runs/cells/model.keras BCCD mobile
 """
@@ -16,9 +16,5 @@ args = parser.parse_args()
 
 model = tfdet.load(args.model)
 for name, quantize in (("float32", None), ("int8", "int8")):
-    path = tfdet.export_tflite(
-        model, args.out / f"{name}.tflite", quantize=quantize, data=args.data
-    )
-    metrics = tfdet.evaluate(path, args.data)
-    megabytes = path.stat().st_size / 1e6
-    print(f"{path}: {megabytes:.1f} MB, AP {metrics['AP']:.3f}, AP50 {metrics['AP50']:.3f}")
+    path = args.out / f"{name}.tflite"
+    print(tfdet.export_tflite(model, path, quantize=quantize, data=args.data))

@@ -1,16 +1,20 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
+import pytest
 from PIL import ExifTags, Image
 
 import tfdet
 from tfdet.backbones.layers import ConvBlock
 from tfdet.data.sample import Sample
-from tfdet.data.scenes import SHAPES, write_scenes
+from tfdet.data.scenes import SHAPES, draw_scene, write_scenes
+from tfdet.deploy.verify import Tolerance, agreement
 from tfdet.models.names import BUILDERS
+from tfdet.models.yolo.output import CellOutput
 
 # What turns an upright image into the pixels that a camera stores under each EXIF orientation.
 STORED = {
@@ -23,6 +27,7 @@ STORED = {
     8: Image.Transpose.ROTATE_270,
 }
 
+OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
 SHAPE_TREE = {"circle": [], "polygon": ["square", "triangle"]}
 
 # Every builder by its name, and the forms of them that another backbone gives.
@@ -78,6 +83,28 @@ def small_model(class_names=SHAPES, input_size=(96, 128), **options):
     for layer in model.layers:
         if isinstance(layer, keras.layers.Dropout):
             layer.rate = 0.0  # so that two training steps can be compared
+    return model
+
+
+def lively(model):
+    """Scale random weights so that every layer passes a signal on, and scores are spread out."""
+    model.precision, scaled, call = "float32", set(), ConvBlock.call
+
+    def scale_then_call(block, x, training=False):
+        if block not in scaled:
+            scaled.add(block)
+            spread = np.std(block._convolve(x, block.folded()[0]))
+            gain = 0.3 if isinstance(block, CellOutput) or block.name == "deltas" else 1
+            block.kernel.assign(block.kernel * gain / spread)
+            if isinstance(block, CellOutput):  # or half of its scores would be negative
+                block.bias.assign(np.where(block.bias.numpy() == 0, 0.4, block.bias))
+        return call(block, x, training)
+
+    scene, _ = draw_scene(
+        model.settings.with_fixed_canvas().input_size, np.random.default_rng(1), SHAPES
+    )
+    with mock.patch.object(ConvBlock, "call", scale_then_call):
+        model.candidates(np.asarray(scene, "float32")[None])
     return model
 
 
@@ -146,10 +173,40 @@ def assert_same_detections(found, expected, pixels=0.05, score=1e-3):
     np.testing.assert_allclose(found.scores, expected.scores, atol=score)
 
 
+def assert_agree(found, expected):
+    """For a hundred boxes of close scores, whose order and whose last few are left to rounding."""
+    pairs, tolerance = list(zip(found, expected, strict=True)), Tolerance(1.01, 0.95, 0.97)
+    assert agreement(pairs, 0.001, 100, tolerance) >= tolerance.share
+    for one, other in pairs:
+        assert one.scores[0] == pytest.approx(other.scores[0], rel=0.01)
+
+
+def assert_served(outputs, expected):
+    """Compare a SavedModel's outputs, read as a client of the Object Detection API reads them."""
+    found = []
+    for row, image in enumerate(expected):
+        boxes, scores, classes, names = (
+            outputs[f"detection_{key}"][row, : int(outputs["num_detections"][row])]
+            for key in ("boxes", "scores", "classes", "names")
+        )
+        boxes = boxes[:, [1, 0, 3, 2]] * np.tile([image.width, image.height], 2)
+        found.append(detections(boxes, scores, classes - 1))
+        by_label = dict(zip(image.labels, image.names, strict=True))
+        assert by_label[classes[0] - 1] == names[0].decode()
+    assert_agree(found, expected)
+
+
 def python(*arguments, **options):
     """Run Python in a new process and return what it printed."""
-    result = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+    return output_of(sys.executable, *arguments, **options)
+
+
+def offline(*command, **options):
+    """Run a command in a network of its own, which has only loopback."""
+    return output_of(*OFFLINE, *command, **options)
+
+
+def output_of(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stderr[-3000:]
     return result.stdout

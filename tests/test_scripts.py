@@ -1,5 +1,4 @@
 import json
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -39,8 +38,8 @@ def test_the_export_scripts(script, run, scenes, photos, tmp_path):
     assert "'name': '" in script(
         "export/export_saved_model.py", run, tmp_path / "served", photos[0]
     )
-    scores = re.findall(r"AP50 (\S+)", script("export/export_tflite.py", run, scenes, tmp_path))
-    assert [float(score) > 0.9 for score in scores] == [True, True]
+    files = script("export/export_tflite.py", run, scenes, tmp_path).splitlines()
+    assert [tfdet.evaluate(file, scenes)["AP50"] > 0.9 for file in files] == [True, True]
 
 
 @pytest.mark.parametrize(

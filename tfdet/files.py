@@ -27,10 +27,12 @@ def entries(file: Path) -> Iterator[tuple[int, str]]:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
+def written_whole(path: Path, replace_folder: bool = False) -> Iterator[Path]:
     """Yield a path to write at, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tfdet-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
+        if replace_folder and path.is_dir():
+            path.rename(draft.with_name(f"old-{path.name}"))
         draft.replace(path)

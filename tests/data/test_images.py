@@ -1,4 +1,3 @@
-
 import pytest
 from dataset_files import (
     BOX,

@@ -1,11 +1,27 @@
+import re
 import zipfile
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
-from helpers import assert_same_detections, python
+from ai_edge_litert.interpreter import Interpreter
+from helpers import (
+    assert_agree,
+    assert_same_detections,
+    build_form,
+    lively,
+    python,
+    small_backbone,
+    small_model,
+    small_two_stage,
+)
 
 import tfdet
+from tfdet.backbones.layers import walk
+from tfdet.imaging.boxes import areas
+from tfdet.imaging.read import read_image
+from tfdet.models.predictors import AnchorOutput, SlotOutput
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +70,61 @@ def test_the_graph_is_builtin_static_and_quantised_where_it_should_be(files, kin
     assert output_types(schema.BuiltinOperator.CONV_2D) == {
         schema.TensorType.INT8 if kind else schema.TensorType.FLOAT32
     }
-    # Only feature maps and the raw logits (5 + 3 classes) may be int8; never a box or a score.
+    # Only feature maps may be int8; never a box or a score.
     results = (graph.tensors[index] for op in graph.operators for index in op.outputs)
-    shapes = [tensor.shape for tensor in results if tensor.type == schema.TensorType.INT8]
-    assert all(len(shape) == 4 or shape[-1] == 8 for shape in shapes)
+    assert all(len(each.shape) == 4 for each in results if each.type == schema.TensorType.INT8)
+    outputs = [graph.tensors[index] for index in graph.outputs]
+    assert [(each.name, each.shape.tolist(), each.type) for each in outputs] == [
+        (b"location", [1, 100, 4], schema.TensorType.FLOAT32),
+        (b"category", [1, 100], schema.TensorType.FLOAT32),
+        (b"score", [1, 100], schema.TensorType.FLOAT32),
+        (b"count", [1], schema.TensorType.FLOAT32),
+    ]
+
+
+def test_the_input_is_the_canvas_of_training_unless_a_size_is_given(scenes, tmp_path):
+    data = tfdet.load_dataset(scenes, "val")
+    tfdet.train(small_model(input_size=128), data, tmp_path, epochs=1, precision="float32")
+    for size, expected in ((None, (96, 128)), (128, (128, 128))):
+        file = tfdet.export_tflite(tmp_path, tmp_path / "a.tflite", size=size)
+        assert tfdet.load(file).input_size == expected
+
+
+@pytest.mark.parametrize("iou", [0, 0.45, 1])
+def test_boxes_that_clipping_empties_do_not_crowd_out_the_rest(iou, photos, tmp_path):
+    model = lively(tfdet.build_ssdlite(backbone=small_backbone(), num_classes=2, input_size=128))
+    for layer in walk(model):
+        if isinstance(layer, AnchorOutput) and not isinstance(layer, SlotOutput):
+            layer.kernel.assign(layer.kernel * np.tile([30, 30, 1, 1], layer.anchors))
+    boxes, _ = model.candidates(np.asarray(image := read_image(photos[0], (128, 128)))[None])
+    assert (areas(boxes.numpy()) == 0).mean() > 0.1
+    file = tfdet.export_tflite(model, tmp_path / "a.tflite", iou=iou)
+    assert_agree(tfdet.load(file).detect([image], 0.001), model.detect([image], 0.001, iou))
+
+
+def test_without_nms_it_finds_the_same(files, trained, photos, tmp_path):
+    file = tfdet.export_tflite(trained, tmp_path / "a.tflite", nms=False)
+    outputs = Interpreter(str(file)).get_output_details()
+    assert [(each["name"], *each["shape"]) for each in outputs] == [
+        ("location", 1, 756, 4),
+        ("score", 1, 756, 3),
+    ]
+    assert_same_detections(*(tfdet.load(each).detect(photos[0]) for each in (file, files[None])))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quantize", [None, "int8"])
+@pytest.mark.parametrize("name", ["yolov1-tiny", "yolov2", "yolov3-lite", "ssd300", "ssdlite"])
+def test_without_nms_the_gpu_delegate_takes_every_op(name, quantize, scenes, tmp_path, capsys):
+    data = quantize and tfdet.load_dataset(scenes, "val")[:4]
+    model = lively(build_form(name, class_names=["other"]))
+    file = tfdet.export_tflite(
+        model, tmp_path / "a.tflite", quantize=quantize, data=data, nms=False
+    )
+    assert max(len(each["shape"]) for each in Interpreter(str(file)).get_tensor_details()) == 4
+    tf.lite.experimental.Analyzer.analyze(str(file), gpu_compatibility=True)
+    report = capsys.readouterr().out
+    assert "looks compatible with GPU delegate" in report, re.findall(".*\nGPU COMP.*", report)
 
 
 def test_it_runs_without_tensorflow(files, photos):
@@ -73,6 +140,8 @@ def test_mistakes_are_explained(trained, files, tmp_path):
         tfdet.export_tflite(trained, tmp_path / "a.tflite", quantize="int8")
     with pytest.raises(tfdet.TfdetError, match=r"ends in \.tflite"):
         tfdet.export_tflite(trained, tmp_path / "model.keras")
+    with pytest.raises(tfdet.TfdetError, match="between its stages"):
+        tfdet.export_tflite(small_two_stage(), tmp_path / "a.tflite", nms=False)
     with pytest.raises(tfdet.TfdetError, match="export already"):
         tfdet.export_tflite(files[None], tmp_path / "a.tflite")
     assert not list(tmp_path.iterdir())

@@ -20,8 +20,9 @@ class Reorg(keras.layers.Layer):
 
     def call(self, x: Tensor) -> Tensor:
         batch, height, width, channels = ops.shape(x)
-        x = ops.reshape(ops.transpose(x, (0, 3, 1, 2)), (batch, -1, 2, width, 2))
-        x = ops.transpose(x, (0, 2, 4, 1, 3))
+        # In two steps, as a phone's GPU takes no more than four axes.
+        x = ops.swapaxes(ops.reshape(ops.transpose(x, (0, 3, 1, 2)), (batch, -1, 2)), 1, 2)
+        x = ops.swapaxes(ops.reshape(x, (batch, -1, 2, width)), 1, 2)
         x = ops.reshape(x, (batch, 4 * channels, height // 2, width // 2))
         return ops.transpose(x, (0, 2, 3, 1))
 

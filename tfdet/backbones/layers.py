@@ -1,7 +1,7 @@
 """The layers that every network is made of."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -80,7 +80,8 @@ class ConvBlock(keras.layers.Layer):
                 trainable=self.trainable and not frozen_norm,
                 name="norm",
             )
-        self.constants: tuple[Any, ...] | None = None
+        self.frozen: Callable[[], Iterable[Tensor]] | None = None
+        """If set, it gives what `folded` gave once."""
 
     def build(self, input_shape: Sequence[int]) -> None:
         inputs = 1 if self.depthwise else input_shape[-1] // self.groups
@@ -102,10 +103,8 @@ class ConvBlock(keras.layers.Layer):
         if training and self.norm and self.norm.trainable:
             x = self.norm(self._convolve(x, ops.cast(self.kernel, x.dtype)), training=True)
         else:
-            kernel, bias = self.constants or self.folded()
-            x = ops.add(
-                self._convolve(x, ops.convert_to_tensor(kernel)), ops.convert_to_tensor(bias)
-            )
+            kernel, bias = (self.frozen or self.folded)()
+            x = ops.add(self._convolve(x, kernel), bias)
         return ACTIVATIONS[self.activation](x)
 
     def folded(self) -> tuple[Tensor, Tensor]:

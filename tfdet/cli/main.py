@@ -237,7 +237,10 @@ def export(
     format: Annotated[str, typer.Option(help="saved_model or tflite.")],
     out: Annotated[Path, typer.Option(help="A folder of versions, or a .tflite file.")],
     quantize: Annotated[str | None, typer.Option(help="For tflite: int8 or float16.")] = None,
-    data: Annotated[str | None, typer.Option(help="The dataset to calibrate int8 on.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="A dataset to score the export on, and to calibrate int8.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="To score; by default val, else test.")] = None,
     images: options.Images = None,
     precision: Annotated[
         str | None,
@@ -247,21 +250,20 @@ def export(
     score: Annotated[float, typer.Option(help="The lowest score to keep.")] = 0.001,
     iou: options.Iou = None,
     max_detections: options.MaxDetections = None,
+    nms: Annotated[
+        bool, typer.Option(help="For tflite: --no-nms leaves a graph that a phone's GPU can run.")
+    ] = True,
 ) -> None:
-    """Export a model for TF Serving or for phones."""
+    """Export a model for TF Serving or for phones, and check the result against it."""
     check_choice("format", format, ("saved_model", "tflite"))
-    if (quantize and format != "tflite") or (precision and format != "saved_model"):
-        raise TfdetError("--quantize goes with --format tflite, and --precision with saved_model.")
-    shared: dict[str, Any] = {
-        "size": size,
-        "score": score,
-        "iou": iou,
-        "max_detections": max_detections,
-    }
-    if format == "tflite":
-        print(
-            tfdet.export_tflite(model, out, quantize=quantize, data=data, images=images, **shared)
+    if (quantize or not nms) if format == "saved_model" else precision:
+        raise TfdetError(
+            "--quantize and --no-nms go with --format tflite, and --precision with saved_model."
         )
+    shared: dict[str, Any] = {"data": data, "split": split, "images": images, "size": size}
+    shared |= {"score": score, "iou": iou, "max_detections": max_detections}
+    if format == "tflite":
+        print(tfdet.export_tflite(model, out, quantize=quantize, nms=nms, **shared))
     else:
         print(tfdet.export_saved_model(model, out, precision=precision or "float32", **shared))
 

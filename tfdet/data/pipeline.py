@@ -70,6 +70,11 @@ class Batches:
         busy = np.percentile([len(sample.labels) for sample in samples], 99)
         self._rows = 8 * math.ceil(max(1, busy) * (3 if augment and augment.mosaic else 1) / 8)
 
+    @property
+    def canvas(self) -> Size | None:
+        """That of every batch at the model's own size, unless tall images have another."""
+        return None if len(set(self._tall)) > 1 else self._canvas(self.settings, self._tall[0])
+
     def __getitem__(self, step: int) -> Example:
         """Return uint8 images, and boxes and labels padded with label -1."""
         epoch, position = divmod(step, self.steps_per_epoch)
@@ -104,8 +109,9 @@ class Batches:
             images, boxes, labels = tf.numpy_function(
                 lambda step: self[int(step)], [step], (tf.uint8, tf.float32, tf.int32)
             )
-            varies = (self.augment and self.augment.multi_scale) or len(set(self._tall)) > 1
-            size = (None, None) if varies else self._canvas(self.settings, self._tall[0])
+            size = (None if self.augment and self.augment.multi_scale else self.canvas) or (
+                None,
+            ) * 2
             batch = None if self.augment is None else self.batch_size
             return tf.ensure_shape(images, (batch, *size, 3)), {
                 "boxes": tf.ensure_shape(boxes, (batch, None, 4)),

@@ -10,6 +10,9 @@ from tfdet.imaging.settings import Settings
 FORMAT_VERSION = 1
 DESCRIPTION = "tfdet.json"
 SAVED_MODEL_DESCRIPTION = Path("assets.extra", DESCRIPTION)
+LABELS = "labels.txt"
+NMS_GRAPH = "nms.tflite"
+"""Attached to a file that was exported without NMS."""
 
 
 def describe(settings: Settings, score: float) -> str:

@@ -1,13 +1,16 @@
 """Run exported files behind the same `detect` as the Keras model."""
 
+import io
 import threading
 import zipfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tfdet.deploy.contract import (
     DESCRIPTION,
+    NMS_GRAPH,
     SAVED_MODEL_DESCRIPTION,
     read_settings,
     versions_in,
@@ -30,6 +33,10 @@ class ExportedDetector(Detects):
     def infer(self, image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
         """Return one batch of boxes (in canvas pixels), scores, labels and counts."""
         raise NotImplementedError
+
+    def is_consistent(self, probe: Image.Image) -> bool:
+        """Whether the file's other ways in give the same result as the one that `infer` takes."""
+        return True
 
     def runner(self, settings: Settings, score: float) -> Runner:
         own = self.settings
@@ -74,6 +81,12 @@ class SavedModelDetector(ExportedDetector):
         labels = found["detection_classes"] - 1
         return boxes, found["detection_scores"], labels, found["num_detections"]
 
+    def is_consistent(self, probe: Image.Image) -> bool:
+        probe.save(png := io.BytesIO(), "PNG", compress_level=0)
+        decoded = self._model.serve_tensor(np.asarray(probe)[None])["detection_scores"]
+        encoded = self._model.serving_default([png.getvalue()])["detection_scores"]
+        return np.allclose(encoded[0, 0], decoded[0, 0], rtol=0.02)
+
 
 class TFLiteDetector(ExportedDetector):
     def __init__(self, path: Path) -> None:
@@ -82,16 +95,20 @@ class TFLiteDetector(ExportedDetector):
         try:
             with zipfile.ZipFile(path) as attachments:
                 description = attachments.read(DESCRIPTION)
+                rest = [attachments.read(name) for name in {NMS_GRAPH} & {*attachments.namelist()}]
         except (zipfile.BadZipFile, KeyError):
             raise WeightsError(f"{path} was not written by tfdet, or is cut short.") from None
         super().__init__(path, description)
-        self._signature = Interpreter(str(path), num_threads=cpu_count()).get_signature_runner()
+        graphs = [Interpreter(str(path), num_threads=cpu_count())]
+        graphs += (Interpreter(model_content=content) for content in rest)
+        self._stages = [graph.get_signature_runner() for graph in graphs]
         self._lock = threading.Lock()
 
     def infer(self, image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
-        batch = place.render(image)[None]
+        found = {"image": place.render(image)[None]}
         with self._lock:
-            found = self._signature(image=batch)
+            for stage in self._stages:
+                found = stage(**found)
         boxes = _in_pixels(found["location"], place.canvas)
         return boxes, found["score"], found["category"], found["count"]
 

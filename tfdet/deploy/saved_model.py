@@ -1,22 +1,28 @@
 """A SavedModel for TF Serving: images in, and the Object Detection API's outputs out."""
 
-import shutil
+import io
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfdet.deploy import graph_images
 from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, describe, versions_in
-from tfdet.deploy.source import model_and_settings
+from tfdet.deploy.source import Source, generated_scenes
+from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, written_whole
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import LOWEST_SCORE, Settings
+from tfdet.imaging.settings import Settings
 from tfdet.models.detector import Detector
 from tfdet.models.inference import InferenceGraph
+
+WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
 Outputs = dict[str, tf.Tensor]
 
@@ -24,7 +30,7 @@ Outputs = dict[str, tf.Tensor]
 def export_saved_model(model: Detector | PathLike, out: PathLike, **options: Any) -> Path:
     """Write the next version under `out` (`out/1`, `out/2`, ...) and return its path.
 
-    The options are `write_saved_model`'s: `size`, `score`, `iou`, `max_detections`, `precision`.
+    The options are `write_saved_model`'s.
     """
     out = Path(out)
     if out.is_file() or (out / "saved_model.pb").exists():
@@ -34,51 +40,60 @@ def export_saved_model(model: Detector | PathLike, out: PathLike, **options: Any
 
 
 def write_saved_model(
-    model: Detector | PathLike,
-    path: PathLike,
-    *,
-    size: int | str | Size | None = None,
-    score: float = LOWEST_SCORE,
-    iou: float | None = None,
-    max_detections: int | None = None,
-    precision: str = "float32",
+    model: Detector | PathLike, path: PathLike, *, precision: str = "float32", **options: Any
 ) -> Path:
     """Write a SavedModel at `path` itself, in place of any that is there.
 
     Args:
-        size: The size to fit images within. It, `iou` and `max_detections` default to the model's.
-        score: The lowest score to keep.
         precision: "bfloat16" or "float16" is faster on a server that has it, and slow on any other.
+        options: `size`, `score`, `iou`, `max_detections`, `data`, `split` and `images`, as for
+            `export_tflite`.
     """
     path = Path(path)
-    replaces = (path / "saved_model.pb").exists()
-    if not replaces and (path.is_file() or any(path.glob("*"))):
+    if not (path / "saved_model.pb").exists() and (path.is_file() or any(path.glob("*"))):
         raise TfdetError(f"{path} exists, and is not a SavedModel.")
     check_choice("precision", precision, ("float32", "bfloat16", "float16"))
-    model, settings = model_and_settings(model, size, score, iou, max_detections)
-    graph = InferenceGraph(model, freeze=True, precision=precision)
+    write = partial(_write, precision=precision)
+    return write_checked(Source.of(model, **options), write, path, exact=precision == "float32")
+
+
+def _write(source: Source, folder: Path, precision: str) -> None:
+    graph = InferenceGraph(source.model, freeze=True, precision=precision)
 
     def detect(image: tf.Tensor) -> Outputs:
-        return _detect(image, graph, settings, score)
+        return _detect(image, graph, source.settings, source.score)
 
     archive = keras.export.ExportArchive()
     archive.add_endpoint(
         "serving_default",
-        _batched(lambda encoded: detect(graph_images.decode(encoded)), settings),
+        _batched(lambda encoded: detect(graph_images.decode(encoded)), source.settings),
         [tf.TensorSpec((None,), tf.string, "image_bytes")],
     )
     archive.add_endpoint(
         "serve_tensor",
-        _batched(detect, settings),
+        _batched(detect, source.settings),
         [tf.TensorSpec((None, None, None, 3), tf.uint8, "input_tensor")],
     )
-    with written_whole(path) as draft:
-        archive.write_out(str(draft), verbose=False)
-        (draft / SAVED_MODEL_DESCRIPTION).parent.mkdir()
-        (draft / SAVED_MODEL_DESCRIPTION).write_text(describe(settings, score))
-        if replaces:
-            shutil.rmtree(path)
-    return path
+    archive.write_out(str(folder), verbose=False)
+    (folder / SAVED_MODEL_DESCRIPTION).parent.mkdir()
+    (folder / SAVED_MODEL_DESCRIPTION).write_text(describe(source.settings, source.score))
+    _write_warm_up(folder, source.settings.input_size)
+
+
+def _write_warm_up(folder: Path, size: Size) -> None:
+    """The first call of each signature takes seconds, so the server makes it before any client."""
+    scene = generated_scenes(size, 1)[0]  # never one of the user's, as models get passed around
+    scene.save(jpeg := io.BytesIO(), "JPEG")
+    requests = {
+        "serving_default": ("image_bytes", [jpeg.getvalue()]),
+        "serve_tensor": ("input_tensor", np.asarray(scene)[None]),
+    }
+    with tf.io.TFRecordWriter(str(folder / WARM_UP)) as records:
+        for signature, (name, batch) in requests.items():
+            log = PredictionLog()
+            log.predict_log.request.model_spec.signature_name = signature
+            log.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(batch))
+            records.write(log.SerializeToString())
 
 
 def _detect(image: tf.Tensor, graph: InferenceGraph, settings: Settings, score: float) -> Outputs:

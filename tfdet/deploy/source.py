@@ -1,24 +1,74 @@
-"""The first step of either export."""
+"""What an export is made from, and checked on."""
 
-from tfdet.errors import TfdetError
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from tfdet.console import note
+from tfdet.data.dataset import Dataset
+from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
+from tfdet.data.scenes import SHAPES, draw_scene
+from tfdet.errors import DatasetError, TfdetError
 from tfdet.files import PathLike
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import Settings, check_fraction
+from tfdet.imaging.settings import LOWEST_SCORE, Settings, check_fraction
 from tfdet.loading import as_model
 from tfdet.models.detector import Detector
 
+SCORING_SPLITS = ("val", "test")
 
-def model_and_settings(
-    model: Detector | PathLike,
-    size: int | str | Size | None,
-    score: float,
-    iou: float | None,
-    max_detections: int | None,
-) -> tuple[Detector, Settings]:
-    check_fraction("score", score)
-    detector = as_model(model)
-    if not isinstance(detector, Detector):
-        raise TfdetError(f"{model} is an export already; export from the .keras file.")
-    return detector, detector.settings.updated(
-        input_size=size, iou=iou, max_detections=max_detections
-    )
+
+@dataclass(frozen=True)
+class Source:
+    model: Detector
+    """A float32 twin of the user's, at the size and with the NMS that were asked for."""
+    settings: Settings
+    """The export's."""
+    score: float
+    scoring: Dataset | None
+    calibration: Dataset | None
+
+    @classmethod
+    def of(
+        cls,
+        model: Detector | PathLike,
+        size: int | str | Size | None = None,
+        score: float = LOWEST_SCORE,
+        iou: float | None = None,
+        max_detections: int | None = None,
+        data: Dataset | PathLike | None = None,
+        split: str | None = None,
+        images: PathLike | None = None,
+        calibrate: bool = False,
+    ) -> "Source":
+        check_fraction("score", score)
+        if data is None and (split or images):
+            raise TfdetError("--split and --images go with --data.")
+        files = data if data is None or isinstance(data, Dataset) else DatasetFiles(data, images)
+        detector = as_model(model)
+        if not isinstance(detector, Detector):
+            raise TfdetError(f"{model} is an export already; export from the .keras file.")
+        twin = as_model(detector.twin(), "float32")
+        twin.settings = twin.settings.updated(
+            input_size=size, iou=iou, max_detections=max_detections
+        )
+        scoring = calibration = None
+        if files is not None:
+            scoring = as_dataset(files, split, None, (*SCORING_SPLITS, *TRAIN_SPLITS))
+            has_training = isinstance(files, DatasetFiles) and {*TRAIN_SPLITS} & {*files.splits}
+            if calibrate:
+                calibration = (
+                    as_dataset(files, None, None, TRAIN_SPLITS) if has_training else scoring
+                )
+            try:
+                scoring.for_classes(twin.class_names)
+            except DatasetError:
+                note("The export is not scored, as the model does not know the data's classes.")
+                scoring = None
+        return cls(twin, twin.settings, score, scoring, calibration)
+
+
+def generated_scenes(size: Size, count: int) -> list[Image.Image]:
+    rng = np.random.default_rng(0)
+    return [draw_scene(size, rng, SHAPES)[0] for _ in range(count)]

@@ -2,24 +2,37 @@
 
 import tempfile
 import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import TRAIN_SPLITS, as_dataset
-from tfdet.deploy.contract import DESCRIPTION, describe
-from tfdet.deploy.int8 import to_int8
-from tfdet.deploy.source import model_and_settings
+from tfdet.deploy import metadata
+from tfdet.deploy.contract import DESCRIPTION, LABELS, NMS_GRAPH, describe
+from tfdet.deploy.flatbuffer import Graph, Op, Operator
+from tfdet.deploy.int8.calibration import canvases
+from tfdet.deploy.int8.quantize import to_int8
+from tfdet.deploy.source import Source
+from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, written_whole
+from tfdet.files import PathLike
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import LOWEST_SCORE, Settings
+from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
 from tfdet.models.inference import frozen
 from tfdet.ops.sparse import plain_ops_only
+
+OUTPUTS = ("location", "category", "score", "count")
+"""In the order of the detectors that TensorFlow published."""
+
+Outputs = dict[str, tf.Tensor]
 
 
 def export_tflite(
@@ -27,7 +40,9 @@ def export_tflite(
     out: PathLike,
     *,
     quantize: str | None = None,
+    nms: bool = True,
     data: Dataset | PathLike | None = None,
+    split: str | None = None,
     images: PathLike | None = None,
     size: int | str | Size | None = None,
     score: float = LOWEST_SCORE,
@@ -38,9 +53,12 @@ def export_tflite(
 
     Args:
         quantize: None for float32, "float16" or "int8".
-        data: For int8, the images to calibrate on: a dataset, or a path for its train split.
+        nms: If not, the graph ends at every box's scores, so that a phone's GPU can run all of it.
+        data: A dataset or its path, to score the file on. int8 is calibrated on its train split.
+        split: The split to score on; by default "val", else "test".
         images: The image folder of `data`, if it lies elsewhere.
-        size: The fixed input size. This, `iou` and `max_detections` default to the model's.
+        size: The fixed input size; by default, the canvas that the model trained on.
+        iou: That of NMS. This and `max_detections` default to the model's.
         score: The lowest score to keep.
     """
     out = Path(out)
@@ -48,59 +66,122 @@ def export_tflite(
         raise TfdetError(f"{out} must be the name of a file that ends in .tflite.")
     if quantize is not None:
         check_choice("quantization", quantize, ("int8", "float16"))
-    calibration = None
-    if quantize == "int8":
-        if data is None:
-            raise TfdetError(
-                "int8 needs images to calibrate on: pass --data with the training set."
-            )
-        calibration = as_dataset(data, None, images, TRAIN_SPLITS)
-    model, settings = model_and_settings(model, size, score, iou, max_detections)
-    settings = settings.with_fixed_canvas()
+    if quantize == "int8" and data is None:
+        raise TfdetError("int8 needs images to calibrate on: pass --data with the training set.")
+    source = Source.of(
+        model, size, score, iou, max_detections, data, split, images, calibrate=quantize == "int8"
+    )
+    if not nms and source.model.family == "faster-rcnn":
+        raise TfdetError("Faster R-CNN needs NMS between its stages, so it has no --no-nms form.")
+    source = replace(source, settings=source.settings.with_fixed_canvas())
+    height, width = source.settings.input_size
+    if size is None and height != width:
+        note(f"The input is fixed at {height}x{width}. For turned photos, --size {width}x{height}.")
+    return write_checked(source, partial(_write, quantize=quantize, nms=nms), out, not quantize)
+
+
+def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
+    content, attachments = _convert_model(source, nms)
+    if source.calibration is not None:
+        content = to_int8(content, canvases(source.calibration, source.settings))
+    graph = Graph(content)
+    if quantize == "float16":
+        _halve_kernels(graph)
+    _dequantize_input(graph)
+    description = metadata.detector_metadata(source.model.name, _order_outputs(graph))
+    entry = schema.MetadataT(metadata.BUFFER_NAME, graph.add_buffer(description))
+    graph.model.metadata = [*(graph.model.metadata or ()), entry]
+
+    path.write_bytes(graph.to_bytes())
+    with zipfile.ZipFile(path, "a") as archive:  # TFLite's own place for such files
+        names = (" ".join(name.splitlines()) for name in source.settings.class_names)
+        archive.writestr(LABELS, "\n".join(names))
+        archive.writestr(DESCRIPTION, describe(source.settings, source.score))
+        for name, attachment in attachments.items():
+            archive.writestr(name, attachment)
+
+
+def _convert_model(source: Source, nms: bool) -> tuple[bytes, dict[str, bytes]]:
+    """Return the float graph, and as an attachment the NMS that it leaves out, if any."""
+    model, settings = source.model, source.settings
     height, width = settings.input_size
-    if settings.resize == "shortest-edge" and size is None and height != width:
-        note(f"The input is fixed at {height}x{width}. Tall photos need --size {width}x{height}.")
+    sides = np.array([height, width] * 2, "float32")
+    # This NMS also drops a box at the very threshold, and relies on each box to drop itself.
+    iou = min(max(settings.iou, 1e-6), 1 - 1e-6)
 
-    with tempfile.TemporaryDirectory() as folder:
-        _write_static_graph(model, settings, score, folder)
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
-        if quantize:
-            converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        if quantize == "float16":
-            converter.target_spec.supported_types = [tf.float16]
-        flatbuffer = (
-            converter.convert()
-            if calibration is None
-            else to_int8(converter, calibration, settings)
-        )
-
-    with written_whole(out) as draft:
-        draft.write_bytes(flatbuffer)
-        with zipfile.ZipFile(draft, "a") as attachments:  # TFLite's own place for such files
-            attachments.writestr("labels.txt", "\n".join(settings.class_names))
-            attachments.writestr(DESCRIPTION, describe(settings, score))
-    return out
-
-
-def _write_static_graph(model: Detector, settings: Settings, score: float, folder: str) -> None:
-    height, width = settings.input_size
-
-    @tf.autograph.experimental.do_not_convert
-    def detect(image: tf.Tensor) -> dict[str, tf.Tensor]:
+    def candidates(image: tf.Tensor) -> Outputs:
         boxes, scores = model.candidates(tf.cast(image, tf.float32))
-        found = model.select(boxes[0], scores[0], score, settings.iou, settings.max_detections)
-        outputs = {
-            "location": tf.gather(found["boxes"], [1, 0, 3, 2], axis=1)
-            / [height, width, height, width],
-            "category": tf.maximum(found["labels"], 0),
-            "score": found["scores"],
-            "count": found["count"],
-        }
-        return {name: tf.cast(value, tf.float32)[None] for name, value in outputs.items()}
+        return {"location": _transposed(boxes) / sides, "score": scores}
 
-    archive = keras.export.ExportArchive()
-    with frozen(model, "float32"), plain_ops_only():
-        archive.add_endpoint(
-            "serving_default", detect, [tf.TensorSpec((1, height, width, 3), tf.uint8, "image")]
+    def select(boxes: tf.Tensor, scores: tf.Tensor) -> Outputs:
+        found = model.select(boxes[0], scores[0], source.score, iou, settings.max_detections)
+        location, category = _transposed(found["boxes"]) / sides, tf.maximum(found["labels"], 0)
+        values = location, category, found["scores"], found["count"]
+        return {name: tf.cast(x, tf.float32)[None] for name, x in zip(OUTPUTS, values, strict=True)}
+
+    def detect(image: tf.Tensor) -> Outputs:
+        return select(*model.candidates(tf.cast(image, tf.float32)))
+
+    with frozen(model, "float32", to_save=True), plain_ops_only():
+        image = tf.TensorSpec((1, height, width, 3), tf.uint8, "image")
+        content, outputs = _convert(detect if nms else candidates, [image])
+        if nms:
+            return content, {}
+        rest, _ = _convert(
+            lambda boxes, scores: select(_transposed(boxes * sides), scores), outputs
         )
+    _order_outputs(graph := Graph(rest))
+    return content, {NMS_GRAPH: graph.to_bytes()}
+
+
+def _convert(
+    function: Callable[..., Outputs], inputs: Sequence[tf.TensorSpec]
+) -> tuple[bytes, list[tf.TensorSpec]]:
+    archive = keras.export.ExportArchive()
+    endpoint = archive.add_endpoint(
+        "serving_default", tf.autograph.experimental.do_not_convert(function), inputs
+    )
+    with tempfile.TemporaryDirectory() as folder:  # straight from the function, it would give NaN
         archive.write_out(folder, verbose=False)
+        content = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"]).convert()
+    outputs = endpoint.get_concrete_function().structured_outputs
+    return content, [tf.TensorSpec(outputs[name].shape, name=name) for name in sorted(outputs)]
+
+
+def _transposed(boxes: tf.Tensor) -> tf.Tensor:
+    """Between `x0, y0, x1, y1` and `y0, x0, y1, x1`, without a gather, which a GPU lacks."""
+    a, b, c, d = tf.split(boxes, 4, axis=-1)
+    return tf.concat([b, a, d, c], axis=-1)
+
+
+def _halve_kernels(graph: Graph) -> None:
+    """The converter's own float16 would round the anchors and the other constants too."""
+    for index, layer in {layer.inputs[1]: layer for layer in graph.layers()}.items():
+        halved = graph.add_tensor(graph.tensors[index].shape)
+        graph.tensors[halved].type = schema.TensorType.FLOAT16
+        graph.tensors[halved].buffer = graph.add_buffer(
+            graph.constant(layer, 1).astype("<f2").tobytes()
+        )
+        graph.tensors[index].buffer = 0
+        graph.operators.insert(0, Operator(inputs=[halved], outputs=[index]))
+        graph.set_kind(graph.operators[0], Op.DEQUANTIZE, version=3)
+
+
+def _dequantize_input(graph: Graph) -> None:
+    """The delegates take pixels as quantised numbers, but cannot cast them."""
+    (image,) = graph.main.inputs
+    graph.tensors[image].name = "image"
+    graph.tensors[image].quantization = schema.QuantizationParametersT(scale=[1], zeroPoint=[0])
+    (cast,) = graph.users[image]
+    graph.set_kind(cast, Op.DEQUANTIZE)
+
+
+def _order_outputs(graph: Graph) -> list[str]:
+    """Undo the converter's shuffle, and return their names."""
+    (signature,) = graph.model.signatureDefs
+    tensors = {output.name.decode(): output.tensorIndex for output in signature.outputs}
+    names = [name for name in OUTPUTS if name in tensors]
+    graph.main.outputs = [tensors[name] for name in names]
+    for name in names:
+        graph.tensors[tensors[name]].name = name
+    return names

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import keras
@@ -44,8 +44,9 @@ def fit(
     seed: int,
     extra_callbacks: Sequence[keras.callbacks.Callback],
 ) -> None:
+    batches = training.batches(detector, recipe.batch_size, recipe.augment, seed)
+    detector.settings = replace(detector.settings, canvas=batches.canvas)
     model = detector.twin()  # so that the caller's model keeps its own optimizer and loss
-    batches = training.batches(model, recipe.batch_size, recipe.augment, seed)
     optimizer = make_optimizer(recipe, model, batches.steps_per_epoch)
     model.compile(optimizer, model.default_loss(recipe.name))
 

@@ -29,6 +29,8 @@ class Placement:
     rule: str = "letterbox"
     antialias: bool = True
     xp: Any = np
+    fixed: bool = False
+    """Whether the canvas is the same for every image, so that a graph knows of no padding."""
 
     @classmethod
     def of(
@@ -53,16 +55,16 @@ class Placement:
             other = xp.flip(source, 0)
             fitted = xp.clip((2 * source * xp.flip(full, 0) + other) // (2 * other), 1, full)
         canvas = full if stride is None else (fitted + stride - 1) // stride * stride
-        return cls(source, fitted, canvas, rule, antialias, xp)
+        return cls(source, fitted, canvas, rule, antialias, xp, fixed=stride is None)
 
     @property
     def offset(self) -> Any:
-        return (self.extent - self.fitted) // 2
+        return (self.canvas - self.fitted) // 2 * int(self.rule != "shortest-edge")
 
     @property
     def extent(self) -> Any:
         """The part of the canvas, from its top left, that boxes are clipped to before NMS."""
-        return self.fitted if self.rule == "shortest-edge" else self.canvas
+        return self.fitted if self.rule == "shortest-edge" and not self.fixed else self.canvas
 
     def fit(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
         """Return the RGB pixels of `image` at the fitted size."""

@@ -36,11 +36,14 @@ class Settings:
     """The smallest and the largest input that the network can take."""
     parents: tuple[int, ...] | None = None
     """In a class hierarchy, each class's parent, or -1 at the top."""
+    canvas: Size | None = None
+    """The one that it trained on, which for photos of one shape is smaller than `input_size`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "class_names", tuple(self.class_names))
         object.__setattr__(self, "parents", self.parents and tuple(self.parents))
         object.__setattr__(self, "input_size", parse_size(self.input_size))
+        object.__setattr__(self, "canvas", self.canvas and tuple(self.canvas))
         check_choice("resize rule", self.resize, RESIZE_RULES)
         if not self.class_names:
             raise TfdetError("A detector needs at least one class.")
@@ -69,6 +72,8 @@ class Settings:
         changes = {key: value for key, value in changes.items() if value is not None}
         if changes.get("resize", self.resize) != self.resize:
             changes.setdefault("input_size", self._rounded_up())
+        if "input_size" in changes:
+            changes.setdefault("canvas", None)
         return replace(self, **changes)
 
     def place(self, size: Any, xp: Any = np) -> Placement:
@@ -76,7 +81,7 @@ class Settings:
 
     def with_fixed_canvas(self) -> "Settings":
         """Return a copy that gives every image the same canvas."""
-        return replace(self, input_size=self._rounded_up(), stride=None)
+        return replace(self, input_size=self.canvas or self._rounded_up(), stride=None)
 
     def _rounded_up(self) -> Size:
         stride = self.stride or 1

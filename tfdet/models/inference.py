@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -20,21 +21,32 @@ if TYPE_CHECKING:
     from tfdet.models.detector import Detector
 
 
-@contextmanager
-def frozen(model: keras.Model, precision: str) -> Iterator[None]:
-    """Have graphs traced in here hold the folded weights as constants.
+MAX_CONSTANT_SIZE = 2**23
 
-    oneDNN lays a constant kernel out for the processor once, but a variable on every call.
+
+@contextmanager
+def frozen(model: keras.Model, precision: str, to_save: bool = False) -> Iterator[list[Any]]:
+    """Have graphs traced in here hold the folded weights as they are now. Keep what this yields.
+
+    oneDNN lays a constant kernel out for the processor once, but a variable on every call. Yet a
+    constant is copied many times over, and dozens if the graph is saved and loaded.
     """
+    import tensorflow as tf
+
+    def hold(value: Tensor) -> Any:
+        is_constant = not to_save and value.shape.num_elements() <= MAX_CONSTANT_SIZE
+        return value.numpy() if is_constant else tf.Variable(value, trainable=False)
+
     blocks = [layer for layer in walk(model) if isinstance(layer, ConvBlock)]
     with computing_in(model, precision):
+        held = [[hold(value) for value in block.folded()] for block in blocks]
         try:
-            for block in blocks:
-                block.constants = tuple(map(ops.convert_to_numpy, block.folded()))
-            yield
+            for block, values in zip(blocks, held, strict=True):
+                block.frozen = partial(map, tf.convert_to_tensor, values)
+            yield held
         finally:
             for block in blocks:
-                block.constants = None
+                block.frozen = None
 
 
 class InferenceGraph:
@@ -42,7 +54,7 @@ class InferenceGraph:
 
     Args:
         freeze: Take the weights as they are now, rather than follow them.
-        precision: If given, the graph is for any machine; if not, it is the fastest for this one.
+        precision: If given, the graph is to be saved for any machine; if not, it is for this one.
         on_regions: Classify regions that the caller supplies, as a two-stage model can.
     """
 
@@ -78,7 +90,11 @@ class InferenceGraph:
             *(tf.TensorSpec((), dtype) for dtype in ("float32", "float32", "int32")),
             *([tf.TensorSpec((1, None, 4))] if on_regions else []),
         ]
-        with (frozen if freeze else computing_in)(model, precision or model.inference_precision):
+        to_save, precision = precision is not None, precision or model.inference_precision
+        with (
+            frozen(model, precision, to_save) if freeze else computing_in(model, precision) as held
+        ):
+            self._held = held
             self._detect = tf.function(detect, autograph=False).get_concrete_function(*signature)
 
     def __call__(

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from tfdet.ops import Tensor
-from tfdet.ops.boxes import iou
+from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES = 3000
@@ -63,7 +63,12 @@ def select_detections(
 def nms(
     boxes: Tensor, scores: Tensor, min_score: Tensor, max_iou: Tensor, limit: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Return `limit` indices, best first and padded with zeros, and how many are real."""
+    """Return `limit` indices, best first and padded with zeros, and how many are real.
+
+    A box with no area is never kept.
+    """
+    # TFLite's kernel would fill every remaining row with the first empty box that it keeps.
+    scores = ops.where(ops.min(sizes(boxes), axis=1) > 0, scores, -1.0)
     if keras.backend.backend() != "tensorflow":
         return portable_nms(boxes, scores, min_score, max_iou, limit)
     import tensorflow as tf

@@ -97,11 +97,11 @@ def test_a_finer_name_counts_for_a_coarser_label(joint, scenes):
 
 
 def test_the_exports_descend_the_tree_too(joint, photos, tmp_path):
-    square = np.array(Image.open(photos[0]).resize((192, 192)))
+    image = np.array(Image.open(photos[0]).resize((192, 144)))
     for path in (joint.export(tmp_path / "served"), joint.export(tmp_path / "m.tflite", "litert")):
         exported = tfdet.load(path)
         assert exported.settings.parents == joint.settings.parents
-        assert_same_detections(exported.detect(square, 0.1), joint.detect(square, 0.1))
+        assert_same_detections(exported.detect(image, 0.1), joint.detect(image, 0.1))
 
 
 def test_the_step_compiles_under_xla_to_the_same_result(joint, scenes, unboxed):

@@ -107,7 +107,7 @@ class SoftmaxDecoder(YoloDecoder):
 
     def class_scores(self, logits: Tensor) -> Tensor:
         if self.parents is None:
-            return ops.softmax(logits)
+            return ops.softmax(logits) if logits.shape[-1] > 1 else ops.ones_like(logits)
         labels = tree.descend(logits, self.parents, self.threshold)
         return ops.cast(labels[..., None] == np.arange(len(self.parents), dtype="int32"), "float32")
 

@@ -1,0 +1,55 @@
+"""What values a graph's tensors take on the user's images."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from tfdet.data.dataset import Dataset
+from tfdet.data.sample import Sample
+from tfdet.deploy.flatbuffer import Graph
+from tfdet.imaging.settings import Settings
+from tfdet.threads import cpu_count
+
+IMAGES = 100
+
+
+class Extremes(NamedTuple):
+    """Each is `(images, channels)`."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    def divided(self, scale: np.ndarray) -> "Extremes":
+        return Extremes(self.low / scale, self.high / scale)
+
+
+def choose(data: Dataset) -> list[Sample]:
+    """Return an image of every class, and then others. What no image excites would be clipped."""
+    shuffled = [data.samples[index] for index in np.random.default_rng(0).permutation(len(data))]
+    by_class = {label: sample for sample in shuffled for label in sample.labels.tolist()}
+    first = dict.fromkeys(by_class.values())
+    ordered = first | dict.fromkeys(sorted(shuffled, key=lambda sample: not len(sample.labels)))
+    return list(ordered)[: max(IMAGES, len(first))]
+
+
+def canvases(data: Dataset, settings: Settings) -> Iterator[np.ndarray]:
+    return (settings.place(sample.size).render(sample.source)[None] for sample in choose(data))
+
+
+def observe(
+    content: bytes, tensors: Sequence[int], images: Iterable[np.ndarray]
+) -> dict[int, Extremes]:
+    graph = Graph(content)
+    graph.main.outputs, graph.model.signatureDefs = list(tensors), None
+    interpreter = Interpreter(model_content=graph.to_bytes(), num_threads=cpu_count())
+    interpreter.allocate_tensors()
+    seen: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {tensor: [] for tensor in tensors}
+    for image in images:
+        interpreter.set_tensor(graph.main.inputs[0], image)
+        interpreter.invoke()
+        for tensor, rows in seen.items():
+            values = interpreter.get_tensor(tensor).reshape(-1, graph.tensors[tensor].shape[-1])
+            rows.append((values.min(axis=0), values.max(axis=0)))
+    return {tensor: Extremes(*np.stack(rows, axis=1)) for tensor, rows in seen.items()}

@@ -1,0 +1,133 @@
+"""Reload an export, compare it with its source, and only then put it in place."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from tfdet.console import note
+from tfdet.deploy.source import Source, generated_scenes
+from tfdet.errors import TfdetError
+from tfdet.evaluation.evaluate import evaluate
+from tfdet.files import written_whole
+from tfdet.imaging.boxes import ious
+from tfdet.imaging.detect import Detects, detect_one
+from tfdet.imaging.detections import Detections
+from tfdet.imaging.read import read_image
+from tfdet.loading import load
+from tfdet.models.inference import InferenceGraph
+
+PROBES = 4
+MOST_SCORED = 500
+MARGIN = np.array([-1, -1, 1, 1])
+"""In pixels: the overlap of two slivers says nothing."""
+TIE = 1e-4
+"""Between scores this close, NMS may choose either box."""
+
+
+class Tolerance(NamedTuple):
+    score: float
+    """The factor by which a box's score may differ."""
+    iou: float
+    share: float
+    """Of the boxes, weighted by their scores, that must be found by both."""
+
+
+EXACT = Tolerance(1.02, 0.9, 0.9)
+ROUNDED = Tolerance(3, 0.5, 0.5)
+
+
+def write_checked(
+    source: Source, write: Callable[[Source, Path], None], path: Path, exact: bool
+) -> Path:
+    """Have `write` make the export, and print its size, its latency and any scores."""
+    probes, tolerance = _probes(source), EXACT if exact else ROUNDED
+    with written_whole(path, replace_folder=True) as draft:
+        write(source, draft)
+        exported = load(draft)
+        if not exported.is_consistent(probes[0]):
+            raise TfdetError(f"{path} was not written: its signatures disagree.")
+        share, seconds = _compare(source, exported, probes, tolerance)
+        if share is None and source.score > 0:  # empty lists would agree whatever the graph does
+            unfiltered, twin = replace(source, score=0), draft.with_name(f"all-{draft.name}")
+            write(unfiltered, twin)
+            share, _ = _compare(unfiltered, load(twin), probes, tolerance)
+        if share is not None and not share >= tolerance.share:
+            advice = "" if exact else " Its precision may be too low for this model."
+            raise TfdetError(
+                f"{path} was not written: the export and the model agree on only {share:.0%} of "
+                f"their detections.{advice}"
+            )
+        size = sum(file.stat().st_size for file in (draft, *draft.rglob("*")) if file.is_file())
+        verdict = "It finds what the model finds." if share else "No box stood out to compare."
+        lines = [f"Exported {size / 1e6:.1f} MB, {1000 * seconds:.0f} ms an image here. {verdict}"]
+        lines += _scores(source, exported)
+    note("\n".join(lines))
+    return path
+
+
+def agreement(
+    pairs: Sequence[tuple[Detections, Detections]], floor: float, limit: int, tolerance: Tolerance
+) -> float | None:
+    """Return the share of boxes that the other of a pair has too, or None if none must be there.
+
+    Args:
+        floor: The lowest score that they keep, and `limit` the most boxes.
+    """
+    found = total = 0.0
+    for one, other in (order for pair in pairs for order in (pair, pair[::-1])):
+        if not (np.isfinite(one.boxes).all() and np.isfinite(one.scores).all()):
+            return 0.0
+        # A box near the cut, or tied with another, may be left out by either.
+        cut = max([floor, *(each.scores[-1] for each in (one, other) if len(each) >= limit)])
+        ties = np.isclose(one.scores[:, None], one.scores, TIE, 0).sum(axis=1) > 1
+        due = one.select((one.scores > cut * tolerance.score) & ~ties)
+        ratios = other.scores / due.scores[:, None]
+        same = (
+            (due.labels[:, None] == other.labels)
+            & (ious(due.boxes[:, None] + MARGIN, other.boxes + MARGIN) >= tolerance.iou)
+            & (np.abs(np.log(ratios)) <= np.log(tolerance.score))
+        )
+        found += float(due.scores[same.any(axis=1)].sum())
+        total += float(due.scores.sum())
+    return found / total if total else None
+
+
+def _probes(source: Source) -> list[Image.Image]:
+    """At the very input size, so that both networks get the same pixels."""
+    size = source.settings.input_size
+    data = source.scoring or source.calibration
+    if data is None:
+        return generated_scenes(size, PROBES)
+    return [read_image(sample.source, size) for sample in data[:: -(-len(data) // PROBES)]]
+
+
+def _compare(
+    source: Source, exported: Detects, probes: list[Image.Image], tolerance: Tolerance
+) -> tuple[float | None, float]:
+    """Return their agreement, and the export's seconds for an image."""
+    settings, score = source.settings, source.score
+    run = InferenceGraph(source.model, freeze=False).runner(settings, score)
+    pairs, seconds = [], []
+    for probe in probes:
+        began = time.perf_counter()
+        found = exported.detect(probe, score)
+        seconds.append(time.perf_counter() - began)
+        pairs.append((detect_one(probe, run, settings, score), found))
+    return agreement(pairs, score, settings.max_detections, tolerance), statistics.median_low(
+        seconds
+    )
+
+
+def _scores(source: Source, exported: Detects) -> list[str]:
+    if (data := source.scoring) is None or not any(len(sample.labels) for sample in data):
+        return []
+    _, data = data.hold_out(MOST_SCORED / len(data))
+    before, after = (evaluate(model, data) for model in (source.model, exported))
+    changes = (f"{key} {before[key] or 0:.3f} -> {after[key] or 0:.3f}" for key in ("AP", "AP50"))
+    return [f"On {len(data)} images, from the model to the export: {', '.join(changes)}."]
