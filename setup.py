@@ -43,6 +43,7 @@ setup(
             "opencv-python-headless<5",  # version 5 no longer reads Darknet files
             "pycocotools",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
         ],

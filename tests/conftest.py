@@ -15,6 +15,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--all-forms", action="store_true", help="overfit the large models too")
+    parser.addoption("--kill-trials", type=int, default=2, help="runs to kill and resume")
 
 
 @pytest.fixture(autouse=True)

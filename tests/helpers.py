@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,7 @@ STORED = {
 }
 
 OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 SHAPE_TREE = {"circle": [], "polygon": ["square", "triangle"]}
 
 # Every builder by its name, and the forms of them that another backbone gives.
@@ -69,6 +71,40 @@ def small_two_stage(class_names=SHAPES, variant="lite", **options):
 
 def small_yolo9000(tree=SHAPE_TREE, **options):
     return tfdet.build_yolo9000(tree=tree, backbone=small_backbone(), input_size=192, **options)
+
+
+SMALL_FAMILIES = {
+    "yolov1": lambda: tfdet.build_yolov1(variant="tiny", **_small(64)),
+    "yolov2": lambda: tfdet.build_yolov2(**_small(64)),
+    "yolo9000": lambda: tfdet.build_yolo9000(tree=SHAPE_TREE, **_small(64)),
+    "yolov3": lambda: tfdet.build_yolov3(variant="lite", **_small(64)),
+    "ssd": lambda: tfdet.build_ssd300(**_small(260)),
+    "faster-rcnn": lambda: tfdet.build_faster_rcnn(variant="lite", **_small(64)),
+}
+
+
+def _small(size):
+    return {
+        "backbone": small_backbone(),
+        "class_names": SHAPES,
+        "input_size": size,
+        "precision": "float32",
+    }
+
+
+def uneven_batch(size, counts, seed=0):
+    """Noise with that many boxes in each image."""
+    rng, rows = np.random.default_rng(seed), 8
+    low = rng.uniform(0, 0.5, (len(counts), rows, 2))
+    boxes = np.concatenate([low, low + rng.uniform(0.2, 0.5, low.shape)], 2) * np.tile(
+        size[::-1], 2
+    )
+    real = np.arange(rows) < np.array(counts)[:, None]
+    truth = {
+        "boxes": (boxes * real[..., None]).astype("float32"),
+        "labels": np.where(real, rng.integers(3, size=real.shape), -1).astype("int32"),
+    }
+    return rng.integers(0, 256, (len(counts), *size, 3), "uint8"), truth
 
 
 def small_model(class_names=SHAPES, input_size=(96, 128), **options):
@@ -122,6 +158,14 @@ def painted(size, box):
     x0, y0, x1, y1 = box
     pixels[y0:y1, x0:x1] = 255
     return Image.fromarray(pixels)
+
+
+def pattern():
+    """An image that no library's version can change."""
+    rows, columns, channels = np.indices((64, 64, 3))
+    return ((rows * rows * 3 + columns * (columns + rows) + 70 * channels) // 16 % 256).astype(
+        "uint8"
+    )
 
 
 def bright_box(pixels):
@@ -207,6 +251,7 @@ def offline(*command, **options):
 
 
 def output_of(*command, **options):
+    options.setdefault("env", ENVIRONMENT)
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stderr[-3000:]
     return result.stdout

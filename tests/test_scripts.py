@@ -1,6 +1,8 @@
 import json
 import runpy
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -64,6 +66,19 @@ def test_four_steps_give_one_working_model(script, scenes, tmp_path):
     options = ["--backbone=resnet18", "--size=128", "--epochs=1", "--lr=0.005", "--out", tmp_path]
     script("training/train_faster_rcnn_four_step.py", scenes, *options)
     assert tfdet.evaluate(tmp_path, scenes, split="test")["AP50"] > 0.7
+
+
+def test_a_published_recipe_is_followed(scenes, tmp_path, monkeypatch):
+    script = runpy.run_path(str(Path(__file__).parents[1] / "training/train_published.py"))
+    recipes, name = script["RECIPES"], "yolov3-tiny-coco"
+    small = partial(recipes[name].build, input_size=64)
+    recipes[name] = replace(recipes[name], build=small, length=5, falls=(4,))
+    options = ["--out", str(tmp_path), "--weights=none", "--parts=2"]
+    monkeypatch.setattr(sys, "argv", ["", name, str(scenes), *options])
+    script["main"]()
+    settings = json.loads((tmp_path / "run.json").read_text())["settings"]
+    expected = {"optimizer": "sgd", "batch_size": 32, "accumulate": 2, "epochs": 1, "decay": [0.8]}
+    assert expected.items() < settings.items()
 
 
 def test_the_yolov1_script(script, scenes, tmp_path):

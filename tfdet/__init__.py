@@ -33,6 +33,7 @@ _HOMES = {
     "build_yolov2": "models.yolo.v2",
     "build_yolov3": "models.yolo.v3",
     "check": "data.check",
+    "choose_strategy": "engine.strategy",
     "convert": "data.convert",
     "evaluate": "evaluation.evaluate",
     "export_saved_model": "deploy.saved_model",

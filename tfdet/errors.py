@@ -23,3 +23,11 @@ def check_choice(what: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:
         raise TfdetError(f"Unknown {what} {value!r}. Choose from: {', '.join(map(str, choices))}.")
+
+
+def check_format(what: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise WeightsError(
+            f"{what} was written by a newer tfdet, in format {version}. This one reads formats up "
+            f"to {newest}; upgrade it."
+        )

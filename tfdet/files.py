@@ -1,5 +1,6 @@
 """Read users' text files, and write files so that nobody ever sees half of one."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from tfdet.errors import TfdetError
 
 PathLike = str | os.PathLike[str]
+DRAFT_PREFIX = ".tfdet-"
 
 
 def read_text(path: Path) -> str:
@@ -29,10 +31,19 @@ def entries(file: Path) -> Iterator[tuple[int, str]]:
 @contextmanager
 def written_whole(path: Path, replace_folder: bool = False) -> Iterator[Path]:
     """Yield a path to write at, and rename it to `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".tfdet-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if replace_folder and path.is_dir():
-            path.rename(draft.with_name(f"old-{path.name}"))
-        draft.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if draft.is_file():
+                with draft.open("r+b") as file:  # or a power cut could leave the name on no data
+                    os.fsync(file.fileno())
+            if replace_folder and path.is_dir():
+                path.rename(draft.with_name(f"old-{path.name}"))
+            draft.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        message = "The disk is full, so this file stays as it was"
+        raise OSError(error.errno, message, str(path)) from error

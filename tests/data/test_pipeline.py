@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import tfdet
 from tfdet.data.augment import Tile, compose
+from tfdet.data.feeds import epochs_of
 from tfdet.data.pipeline import Batches
 from tfdet.imaging.settings import Settings
 
@@ -167,5 +168,5 @@ def test_wide_and_tall_images_get_batches_of_their_own_where_the_input_turns(tmp
         samples.append(sample([[0, 0, 9, 9]], [0], path=path, size=size))
     settings = replace(SETTINGS, resize="shortest-edge", input_size=(64, 128))
     for augment, shapes in ((GEOMETRY, {(64, 128), (128, 64)}), (None, {(128, 128)})):
-        batches = Batches(samples, settings, 2, augment).to_tf_data()
+        batches = epochs_of(Batches(samples, settings, 2, augment))
         assert {tuple(images.shape[1:3]) for images, _ in batches} == shapes

@@ -1,10 +1,10 @@
-import csv
 import shutil
 
 import keras
 import numpy as np
 import pytest
 from helpers import small_model
+from runs import log_of
 
 import tfdet
 from tfdet.data import pipeline
@@ -15,10 +15,6 @@ from tfdet.engine.optimizers import FusedAdamW, rate_scales
 @pytest.fixture(scope="module")
 def few(scenes):
     return tfdet.load_dataset(scenes, "val")
-
-
-def log_of(run):
-    return list(csv.DictReader((run / "log.csv").read_text().splitlines()))
 
 
 def test_a_run_learns_logs_and_keeps_its_best_model(run, trained, scenes):

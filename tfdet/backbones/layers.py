@@ -9,7 +9,7 @@ from keras import KerasTensor, ops
 
 from tfdet.backbones.batch_norm import BatchNorm
 from tfdet.imaging.resize import IMAGENET_MEAN
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 
 FeatureMaps = dict[int, KerasTensor]
 """Feature maps by stride."""
@@ -201,6 +201,18 @@ class Upsample(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         batch, *sides, channels = input_shape
         return (batch, *(side and 2 * side for side in sides), channels)
+
+
+@keras.saving.register_keras_serializable("tfdet")
+class Dropout(keras.layers.Dropout):
+    """Drops the same values however many replicas share the batch. Keras's would all drop alike."""
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if not (training and self.rate):
+            return x
+        sides = zip(self.noise_shape or [None] * len(x.shape), ops.shape(x), strict=True)
+        noise = replicas.uniform([side or whole for side, whole in sides], self.seed_generator)
+        return x * ops.cast(noise >= self.rate, x.dtype) / (1 - self.rate)
 
 
 def pad_sides(x: Tensor, amount: int) -> Tensor:

@@ -112,7 +112,10 @@ def train(
     minutes: Annotated[
         float | None, typer.Option(help="Wall-clock time for the whole command.")
     ] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Images a step.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Images a step, over all devices.")] = None,
+    accumulate: Annotated[
+        int | None, typer.Option(help="Steps to average for each update, as a larger batch would.")
+    ] = None,
     lr: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
     freeze: Annotated[
         str | None,
@@ -156,7 +159,16 @@ def train(
         typer.Option(help="letterbox, stretch or shortest-edge; by default the model's own."),
     ] = None,
     precision: options.Precision = None,
+    strategy: Annotated[
+        str, typer.Option(help="single, mirrored, multi-worker, or auto by TF_CONFIG and the GPUs.")
+    ] = "auto",
     seed: Annotated[int, typer.Option(help="For weights, order and augmentation.")] = 0,
+    checkpoint_minutes: Annotated[
+        float, typer.Option(help="The most time between checkpoints.")
+    ] = 5,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run in OUT, if there is one.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier run in OUT.")
     ] = False,

@@ -86,9 +86,12 @@ class Dataset:
         """Return one epoch of `(images, {"boxes", "labels"})` batches for `model`.
 
         With `training`, each pass is shuffled and augmented anew, by `augment` or the default.
+        On another backend than TensorFlow, it is a `keras.utils.PyDataset` of NumPy batches.
         """
         augment = (augment or Augmentation()) if training else None
-        return self.batches(model, batch_size, augment, seed).to_tf_data()
+        from tfdet.data.feeds import epochs_of
+
+        return epochs_of(self.batches(model, batch_size, augment, seed))
 
     def batches(
         self, model: Detects, batch_size: int, augment: Augmentation | None, seed: int
@@ -111,5 +114,7 @@ class Dataset:
             raise DatasetError("A classifier needs a folder of images for each class.")
         settings = Settings(tuple(self.class_names), (size, size), "stretch")
         augment = (augment or Augmentation()) if training else None
-        batches = Batches(self.samples, settings, batch_size, augment, seed).to_tf_data()
+        from tfdet.data.feeds import epochs_of
+
+        batches = epochs_of(Batches(self.samples, settings, batch_size, augment, seed))
         return batches.map(lambda images, truth: (images, truth["labels"][:, 0]))

@@ -1,11 +1,10 @@
-"""From samples to dense batches, and from those to `tf.data`."""
+"""From samples to dense NumPy batches."""
 
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -17,15 +16,10 @@ from tfdet.errors import DatasetError, TfdetError
 from tfdet.imaging.read import Size, read_image
 from tfdet.imaging.resize import padding_colour
 from tfdet.imaging.settings import Settings
-from tfdet.threads import cpu_count
-
-if TYPE_CHECKING:
-    import tensorflow as tf
 
 CACHE_BYTES = 2 * 2**30
 STEPS_PER_SIZE = 10
 MULTI_SCALE = (0.75, 1.5)  # Darknet's 320 to 608, about 416
-PREFETCH = 2
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pixels, boxes and labels."""
@@ -77,57 +71,28 @@ class Batches:
 
     def __getitem__(self, step: int) -> Example:
         """Return uint8 images, and boxes and labels padded with label -1."""
+        return self.shard(step, 0, 1)
+
+    def shard(self, step: int, replica: int, replicas: int) -> Example:
+        """Return one replica's part of a batch, without making the rest."""
         epoch, position = divmod(step, self.steps_per_epoch)
-        indices = np.arange(position * self.batch_size, (position + 1) * self.batch_size)
         if (augment := self.augment) is None:
-            chosen = indices[indices < len(self.samples)]
-            canvas = self._canvas_for(chosen, self.settings)
-            examples = [self._plain(self.samples[index], canvas) for index in chosen]
+            chosen = np.arange(len(self.samples))[position * self.batch_size :][: self.batch_size]
+            settings = self.settings
         else:
-            rng = np.random.default_rng([self.seed, 0, step])
             settings = self._rescaled(step) if augment.multi_scale else self.settings
-            if step >= self.mosaic_steps:
-                augment = replace(augment, mosaic=0)
-            order = self._order(epoch)
-            chosen = order.steps[position]
-            canvas = self._canvas_for(chosen, settings)
-            examples = [
-                self._augmented(index, order, settings, canvas, augment, rng) for index in chosen
-            ]
-        return self._stack(examples)
+            augment = replace(augment, mosaic=0) if step >= self.mosaic_steps else augment
+            chosen = self._order(epoch).steps[position]
+        canvas = self._canvas_for(chosen, settings)
 
-    def to_tf_data(self) -> "tf.data.Dataset":
-        import tensorflow as tf
+        def example(slot: int) -> Example:
+            if augment is None:
+                return self._plain(self.samples[chosen[slot]], canvas)
+            rng = np.random.default_rng([self.seed, 0, step, slot])
+            return self._augmented(chosen[slot], self._order(epoch), settings, canvas, augment, rng)
 
-        epochs = itertools.count()
-
-        def steps() -> Iterator[int]:
-            first = next(epochs) * self.steps_per_epoch
-            yield from range(first, first + self.steps_per_epoch)
-
-        def load(step: Any) -> Any:
-            images, boxes, labels = tf.numpy_function(
-                lambda step: self[int(step)], [step], (tf.uint8, tf.float32, tf.int32)
-            )
-            size = (None if self.augment and self.augment.multi_scale else self.canvas) or (
-                None,
-            ) * 2
-            batch = None if self.augment is None else self.batch_size
-            return tf.ensure_shape(images, (batch, *size, 3)), {
-                "boxes": tf.ensure_shape(boxes, (batch, None, 4)),
-                "labels": tf.ensure_shape(labels, (batch, None)),
-            }
-
-        # Autotuning takes up to a second to shut down, and would do so after every epoch.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        return (
-            tf.data.Dataset.from_generator(steps, output_signature=tf.TensorSpec((), tf.int64))
-            .apply(tf.data.experimental.assert_cardinality(self.steps_per_epoch))
-            .map(tf.autograph.experimental.do_not_convert(load), num_parallel_calls=cpu_count())
-            .prefetch(PREFETCH)
-            .with_options(options)
-        )
+        slots = np.array_split(np.arange(len(chosen)), replicas)[replica]
+        return self._stack(list(map(example, slots)), canvas)
 
     def _plain(self, sample: Sample, canvas: Size) -> Example:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas))
@@ -200,11 +165,13 @@ class Batches:
         height, width = np.max([settings.place(size).canvas for size in sizes], axis=0)
         return int(height), int(width)
 
-    def _stack(self, examples: list[Example]) -> Example:
-        most = max(len(labels) for _, _, labels in examples)
+    def _stack(self, examples: list[Example], canvas: Size) -> Example:
+        most = max((len(labels) for _, _, labels in examples), default=0)
         rows = self._rows * max(1, math.ceil(most / self._rows))
         all_boxes = np.zeros((len(examples), rows, 4), "float32")
         all_labels = np.full((len(examples), rows), -1, "int32")
-        for row, (_, boxes, labels) in enumerate(examples):
+        images = np.empty((len(examples), *canvas, 3), "uint8")
+        for row, (pixels, boxes, labels) in enumerate(examples):
+            images[row] = pixels
             all_boxes[row, : len(labels)], all_labels[row, : len(labels)] = boxes, labels
-        return np.stack([pixels for pixels, _, _ in examples]), all_boxes, all_labels
+        return images, all_boxes, all_labels

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from tfdet.errors import WeightsError
+from tfdet.errors import check_format
 from tfdet.imaging.settings import Settings
 
 FORMAT_VERSION = 1
@@ -23,8 +23,7 @@ def describe(settings: Settings, score: float) -> str:
 
 def read_settings(text: bytes, path: Path) -> Settings:
     description = json.loads(text)
-    if description["format_version"] > FORMAT_VERSION:
-        raise WeightsError(f"{path} was exported by a newer tfdet; upgrade to open it.")
+    check_format(path, description["format_version"], FORMAT_VERSION)
     return Settings(**description["settings"])
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfdet.engine.checkpoint import State
 from tfdet.engine.schedule import Schedule
 
 UPDATES_PER_HORIZON = 20
@@ -26,7 +27,8 @@ class AverageWeights(keras.callbacks.Callback):
         self._horizon = horizon
 
     def on_train_begin(self, logs: Any = None) -> None:
-        pairs = [(weight.value, tf.Variable(weight.value)) for weight in self.model.weights]
+        self._averages = [tf.Variable(weight.numpy()) for weight in self.model.weights]
+        pairs = list(zip((each.value for each in self.model.weights), self._averages, strict=True))
 
         def update(rate: tf.Tensor) -> None:
             for weight, average in pairs:
@@ -40,6 +42,16 @@ class AverageWeights(keras.callbacks.Callback):
 
         self._update, self._swap = (tf.function(step, autograph=False) for step in (update, swap))
         self._updated_at = 0.0
+        self._in_model = False
+
+    def get_state(self) -> State:
+        """Call it within an epoch."""
+        return {"at": self._updated_at, "weights": [each.numpy() for each in self._averages]}
+
+    def set_state(self, state: State) -> None:
+        self._updated_at = state["at"]
+        for average, value in zip(self._averages, state["weights"], strict=True):
+            average.assign(value)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self._schedule.progress
@@ -50,8 +62,15 @@ class AverageWeights(keras.callbacks.Callback):
             self._updated_at = progress
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        if epoch > 0:
-            self._swap()
+        self._put_in_model(False)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._swap()
+        self._put_in_model(True)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._put_in_model(True)
+
+    def _put_in_model(self, wanted: bool) -> None:
+        if wanted != self._in_model:
+            self._swap()
+            self._in_model = wanted

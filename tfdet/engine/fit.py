@@ -1,21 +1,29 @@
-"""Keras's `fit`, with a recipe's optimizer and the callbacks of a run."""
+"""A run's steps, with its callbacks and checkpoints. Keras's `fit` cannot start within an epoch."""
 
+import itertools
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
 import keras
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
+from tfdet.data.feeds import steps_from
+from tfdet.data.pipeline import Batches
 from tfdet.engine.averaging import AverageWeights
-from tfdet.engine.optimizers import make_optimizer
+from tfdet.engine.checkpoint import Pace, State, read_checkpoint, write_checkpoint
+from tfdet.engine.interrupts import Interrupts, leave
+from tfdet.engine.log import EpochLog
+from tfdet.engine.optimizers import make_optimizer, plan_rates
 from tfdet.engine.progress import ProgressBar, StopIfNotFinite
 from tfdet.engine.recipes import Recipe
+from tfdet.engine.run_folder import RunFolder
 from tfdet.engine.schedule import Schedule
-from tfdet.engine.setup import start_run_folder
 from tfdet.engine.validation import KeepBest, MeanAveragePrecision
+from tfdet.engine.workers import Workers
+from tfdet.errors import TfdetError
 from tfdet.models.detector import Detector
 
 UNLIMITED_EPOCHS = 10**6
@@ -29,78 +37,146 @@ class Limits:
     """A run ends at whichever of these comes first."""
 
     epochs: int | None
-    deadline: float | None
-    """In `time.monotonic()`, for everything to be finished."""
+    minutes: float | None
+    """From `started`, a `time.monotonic()`, for everything to be finished."""
+    started: float
     patience: int | None
 
 
-def fit(
-    detector: Detector,
-    training: Dataset,
-    validation: Dataset | None,
-    recipe: Recipe,
-    limits: Limits,
-    out: Path,
-    seed: int,
-    extra_callbacks: Sequence[keras.callbacks.Callback],
-) -> None:
-    batches = training.batches(detector, recipe.batch_size, recipe.augment, seed)
-    detector.settings = replace(detector.settings, canvas=batches.canvas)
-    model = detector.twin()  # so that the caller's model keeps its own optimizer and loss
-    optimizer = make_optimizer(recipe, model, batches.steps_per_epoch)
-    model.compile(optimizer, model.default_loss(recipe.name))
+class Run:
+    """Trains `model`, from the folder's checkpoint if it is resuming and has one."""
 
-    start_run_folder(out)
-    scoring = [] if validation is None else [MeanAveragePrecision(validation)]
-    seconds = (
-        None if limits.deadline is None else _seconds_to_train(model, scoring, limits.deadline)
-    )
-    schedule = Schedule(recipe.lr, recipe.decay, recipe.warm_up, seconds)
-    epochs = limits.epochs or UNLIMITED_EPOCHS
-    # By step where that is known, so that prefetching cannot change a seeded run.
-    batches.mosaic_steps = recipe.mosaic_until * epochs * batches.steps_per_epoch
+    def __init__(
+        self,
+        model: Detector,
+        batches: Batches,
+        validation: Dataset | None,
+        recipe: Recipe,
+        limits: Limits,
+        folder: RunFolder,
+        extra_callbacks: Sequence[keras.callbacks.Callback],
+    ) -> None:
+        self.model, self.batches, self.recipe, self.folder = model, batches, recipe, folder
+        self.workers = Workers(model)
+        resumes = folder.earlier and folder.checkpoint.exists()
+        self._saved = read_checkpoint(folder.checkpoint) if resumes else {}
+        progress = self._saved.get("schedule", {"step": 0, "progress": 0.0})
+        self._first = progress["step"]
+        if len(set(self.workers.gather(self._first))) > 1:
+            raise TfdetError(f"To resume, every worker must see the chief's {folder.path}.")
 
-    def end_mosaics_in_time(batch: int, logs: object) -> None:
-        if seconds is not None and schedule.progress >= recipe.mosaic_until:
-            batches.mosaic_steps = 0
+        self._rates = self._saved.get("rates") or plan_rates(model, recipe)
+        with model.distribute_strategy.scope():
+            optimizer = make_optimizer(recipe, model, self._rates, batches.steps_per_epoch)
+            model.compile(optimizer, model.default_loss(recipe.name))
+            model.optimizer.build(model.trainable_variables)
 
-    logs = [
-        keras.callbacks.CSVLogger(out / "log.csv"),
-        keras.callbacks.TensorBoard(out / "tensorboard", write_graph=False),
-    ]
-    keep_best = KeepBest(out / "model.keras", limits.patience)
-    bar = ProgressBar(schedule)
-    with bar.display:
-        model.fit(
-            batches.to_tf_data(),
+        scoring = [] if validation is None else [MeanAveragePrecision(validation)]
+        seconds = _seconds_to_train(model, scoring, limits, 1 - progress["progress"])
+        self.schedule = Schedule(recipe.lr, recipe.decay, recipe.warm_up, seconds)
+        self.keep_best = KeepBest(folder.model, limits.patience)
+        self._finite, self._bar = StopIfNotFinite(), ProgressBar(self.schedule)
+        self._stateful: dict[str, Any] = {"schedule": self.schedule}
+        if recipe.average:
+            self._stateful["average"] = AverageWeights(self.schedule, recipe.average)
+        callbacks = [self._finite, *self._stateful.values(), *scoring, self.keep_best, self._bar]
+        self._stateful["best"] = self.keep_best
+        if self.workers.is_chief:
+            self._stateful["log"] = log = EpochLog(folder.log)
+            callbacks += log, keras.callbacks.TensorBoard(folder.tensorboard, write_graph=False)
+
+        epochs, steps = limits.epochs or UNLIMITED_EPOCHS, batches.steps_per_epoch
+        self.callbacks = keras.callbacks.CallbackList(
+            [*callbacks, *extra_callbacks],
+            add_history=True,
+            model=model,
             epochs=epochs,
-            callbacks=[
-                StopIfNotFinite(),
-                schedule,
-                keras.callbacks.LambdaCallback(on_train_batch_end=end_mosaics_in_time),
-                *([AverageWeights(schedule, recipe.average)] if recipe.average else []),
-                *scoring,
-                keep_best,
-                bar,
-                *logs,
-                *extra_callbacks,
-            ],
-            shuffle=False,
-            verbose=0,
+            steps=steps,
         )
-    if best := keep_best.best:
-        early = "Stopped early. " if schedule.progress < 1 else ""
-        scores = f"val AP {best['val_AP']:.3f}, AP50 {best['val_AP50']:.3f}"
-        note(f"{early}Kept epoch {best['epoch']}: {scores}.")
+        # By step where that is known, so that prefetching cannot change a seeded run.
+        batches.mosaic_steps = recipe.mosaic_until * epochs * steps
+
+    def fit(self, checkpoint_seconds: float) -> None:
+        self.model.stop_training = False
+        self.callbacks.on_train_begin()
+        if self._saved:
+            self._restore(self._saved)
+            self._saved = {}
+            note(f"Resuming at step {self._first}, {self.schedule.progress:.0%} of the way.")
+        with Interrupts() as interrupts, self._bar.display:
+            signal = self._take_steps(interrupts, Pace(checkpoint_seconds))
+            self.callbacks.on_train_end()
+        if signal:
+            note(f"Stopped, and saved {self.folder.model}. To go on, add --resume to the command.")
+            leave(signal)
+        if best := self.keep_best.best:
+            early = "Stopped early. " if self.schedule.progress < 1 else ""
+            scores = f"val AP {best['val_AP']:.3f}, AP50 {best['val_AP50']:.3f}"
+            note(f"{early}Kept epoch {best['epoch']}: {scores}.")
+
+    def _take_steps(self, interrupts: Interrupts, pace: Pace) -> int:
+        """Return the signal that ended them, or 0."""
+        model: keras.Model = self.model
+        callbacks, batches = self.callbacks, self.batches
+        feed = steps_from(self._first, batches, model.distribute_strategy)
+        model.make_train_function()
+        for step in itertools.count(self._first):
+            epoch, batch = divmod(step, batches.steps_per_epoch)
+            if batch == 0 or step == self._first:
+                model.reset_metrics()
+                callbacks.on_epoch_begin(epoch)
+            signal = int(self.workers.largest(interrupts.received))
+            if self.workers.is_chief and step > self._first and (signal or pace.is_due(not batch)):
+                self._checkpoint(pace)
+            if signal:
+                return signal
+            if (
+                self.schedule.seconds is not None
+                and self.schedule.progress >= self.recipe.mosaic_until
+            ):
+                batches.mosaic_steps = 0
+
+            callbacks.on_train_batch_begin(batch)
+            logs = model.train_function(feed)
+            callbacks.on_train_batch_end(batch, logs)
+            if model.stop_training or batch + 1 == batches.steps_per_epoch:
+                callbacks.on_epoch_end(epoch, logs)
+            if model.stop_training:
+                break
+        return 0
+
+    def _checkpoint(self, pace: Pace) -> None:
+        """The order of the data and its augmentation follow from the seed and the step alone."""
+        began = time.monotonic()
+        self._finite.check_weights()
+        state = {name: callback.get_state() for name, callback in self._stateful.items()}
+        variables = [variable.numpy() for variable in self._variables()]
+        write_checkpoint(
+            self.folder.checkpoint, state | {"variables": variables, "rates": self._rates}
+        )
+        pace.saved(began)
+
+    def _restore(self, state: State) -> None:
+        for variable, value in zip(self._variables(), state["variables"], strict=True):
+            variable.assign(value)
+        for name, callback in self._stateful.items():
+            callback.set_state(state[name])
+
+    def _variables(self) -> list[keras.Variable]:
+        """The model's include the states of its random generators."""
+        return [*self.model.variables, *self.model.optimizer.variables]
 
 
 def _seconds_to_train(
-    model: Detector, scoring: list[MeanAveragePrecision], deadline: float
-) -> float:
+    model: Detector, scoring: list[MeanAveragePrecision], limits: Limits, share_left: float
+) -> float | None:
     """Leave time before the deadline to score the model, save it and exit."""
+    if limits.minutes is None:
+        return None
+    deadline = limits.started + 60 * limits.minutes * share_left
     closing = EXIT_SECONDS + model.count_params() / SAVED_PARAMETERS_A_SECOND
     for callback in scoring:
         callback.set_model(model)
         # Twice: time may run out during one validation, and the end needs another.
-        closing += 2 * callback.limit_to(VALIDATION_SHARE, deadline - time.monotonic())
+        closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes)
     return deadline - closing - time.monotonic()

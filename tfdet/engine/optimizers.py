@@ -9,6 +9,7 @@ from keras import ops
 
 from tfdet.backbones.batch_norm import has_learnt
 from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.engine.checkpoint import State
 from tfdet.engine.recipes import Recipe
 from tfdet.models.detector import Detector
 from tfdet.models.predictors import Predictor
@@ -43,24 +44,39 @@ class FusedAdamW(keras.optimizers.AdamW):
         )
 
 
-def make_optimizer(recipe: Recipe, model: Detector, steps_per_epoch: int) -> keras.Optimizer:
-    undecayed = [weight for weight in model.trainable_variables if len(weight.shape) == 1]
+def plan_rates(model: Detector, recipe: Recipe) -> State:
+    """Return each trainable weight's share of the rate, and whether it decays.
+
+    These go by the weights that a run starts from, so a checkpoint keeps them.
+    """
+    spared = set(map(id, pretrained_kernels(model))) if recipe.optimizer == "adamw" else set()
+    weights = model.trainable_variables
+    decays = [len(weight.shape) > 1 and id(weight) not in spared for weight in weights]
+    return {"scales": rate_scales(model, recipe), "decays": decays}
+
+
+def make_optimizer(
+    recipe: Recipe, model: Detector, rates: State, steps_per_epoch: int
+) -> keras.Optimizer:
+    shared = {
+        "learning_rate": recipe.lr,
+        "gradient_accumulation_steps": recipe.accumulate if recipe.accumulate > 1 else None,
+    }
     if recipe.optimizer == "adamw":
-        scales = rate_scales(model, recipe)
+        decay = min(recipe.weight_decay * recipe.accumulate / steps_per_epoch, MAX_DECAY_PER_STEP)
         optimizer = FusedAdamW(
-            scales,
-            learning_rate=recipe.lr,
-            weight_decay=min(recipe.weight_decay / steps_per_epoch, MAX_DECAY_PER_STEP) / recipe.lr,
+            rates["scales"],
+            weight_decay=decay / recipe.lr,
             beta_2=0.99,
             global_clipnorm=MAX_GRADIENT_NORM,
+            **shared,
         )
-        undecayed += pretrained_kernels(model)
     else:
         # The papers add the decay to the gradient, where momentum multiplies it; Keras does not.
-        optimizer = keras.optimizers.SGD(
-            recipe.lr, MOMENTUM, weight_decay=recipe.weight_decay / (1 - MOMENTUM)
-        )
-    optimizer.exclude_from_weight_decay(undecayed)
+        decay = recipe.weight_decay / (1 - MOMENTUM)
+        optimizer = keras.optimizers.SGD(momentum=MOMENTUM, weight_decay=decay, **shared)
+    pairs = zip(model.trainable_variables, rates["decays"], strict=True)
+    optimizer.exclude_from_weight_decay([weight for weight, decays in pairs if not decays])
     return optimizer
 
 

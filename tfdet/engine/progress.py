@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import tensorflow as tf
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from tfdet.console import console, note
@@ -58,9 +59,31 @@ class ProgressBar(keras.callbacks.Callback):
 class StopIfNotFinite(keras.callbacks.Callback):
     """Raise before a ruined model can be saved over a good one."""
 
+    def on_train_begin(self, logs: Any = None) -> None:
+        weights = [weight.value for weight in self.model.weights]
+        self._are_finite = tf.function(
+            lambda: tf.stack([tf.reduce_all(tf.math.is_finite(each)) for each in weights]),
+            autograph=False,
+        )
+
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):
-            raise TfdetError(
-                f"Training diverged: the loss is {logs['loss']} at step "
-                f"{int(self.model.optimizer.iterations)}. Try a lower --lr, or --precision float32."
+            self.check_weights()
+            name = next(
+                key for key in sorted(logs, key="loss".__eq__) if not math.isfinite(logs[key])
             )
+            self._stop(f"the {name.replace('_', ' ')} is {logs[name]}")
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.check_weights()
+
+    def check_weights(self) -> None:
+        if not (finite := self._are_finite().numpy()).all():
+            self._stop(f"the weight {self.model.weights[finite.argmin()].path} is not finite")
+
+    def _stop(self, cause: str) -> None:
+        step = self.model.optimizer.iterations.numpy()
+        raise TfdetError(
+            f"Training diverged: {cause} at step {step}. What was saved before is kept. "
+            "Try a lower --lr, or --precision float32."
+        )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfdet.data.augment import Augmentation
 from tfdet.errors import check_choice
@@ -23,6 +23,8 @@ class Recipe:
         weight_decay: For SGD, the coefficient of the L2 penalty. For AdamW, the share by which
             weights shrink in an epoch at the peak rate, so that a small dataset gets more a step.
         decay: "cosine", or the shares of the run at each of which the rate falls to a tenth.
+        batch_size: The images in a step, over all the replicas together.
+        accumulate: The steps whose gradients are averaged for each update of the weights.
         warm_up: The share of the run, up to 1,000 steps, over which the rate rises.
         mosaic_until: The share of the run after which images come whole, as they will in use.
         average: The share of the run over which weights are averaged (EMA), or 0 for none.
@@ -46,6 +48,7 @@ class Recipe:
     pretrained_rates: tuple[float, float] = (0.01, 0.1)
     full_rate_inputs: float = math.inf
     refit_anchors_at: float = math.inf
+    accumulate: int = 1
 
 
 TUNED = Recipe(
@@ -113,10 +116,9 @@ FLIPS = {"horizontal": (0.5, 0.0), "both": (0.5, 0.5), "none": (0.0, 0.0)}
 def choose_recipe(
     model: "Detector",
     recipe: str | Recipe,
-    lr: float | None,
-    batch_size: int | None,
     flip: str | None,
     multi_scale: bool | None,
+    **fields: Any,
 ) -> Recipe:
     """Return the recipe with those of the other arguments that are not None."""
     if not isinstance(recipe, Recipe):
@@ -127,6 +129,5 @@ def choose_recipe(
         augment = replace(augment, flip_horizontal=FLIPS[flip][0], flip_vertical=FLIPS[flip][1])
     if multi_scale is not None:
         augment = replace(augment, multi_scale=multi_scale)
-    return replace(
-        recipe, augment=augment, lr=lr or recipe.lr, batch_size=batch_size or recipe.batch_size
-    )
+    given = {name: value for name, value in fields.items() if value is not None}
+    return replace(recipe, augment=augment, **given)

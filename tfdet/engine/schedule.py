@@ -8,6 +8,8 @@ from typing import Any
 import keras
 
 from tfdet.engine.callback import Callback
+from tfdet.engine.checkpoint import State
+from tfdet.engine.workers import Workers
 from tfdet.errors import check_choice
 
 MAX_WARM_UP_STEPS = 1000
@@ -39,10 +41,19 @@ class Schedule(Callback):
         self.seconds = seconds
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self.step = 0
-        self.progress = 0.0
-        """From 0 to 1."""
+        self.set_state({"step": 0, "progress": 0.0})
+        self._workers = Workers(self.model)
         self.began = self.first_step_ended = time.monotonic()
+
+    def get_state(self) -> State:
+        return {"step": self.step, "progress": self.progress}
+
+    def set_state(self, state: State) -> None:
+        """`seconds` are then for the rest of the run."""
+        self.step: int = state["step"]
+        self.progress: float = state["progress"]
+        """From 0 to 1."""
+        self._first_step, self._head_start = self.step + 1, self.progress
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         warmth = max((self.step + 1) / MAX_WARM_UP_STEPS, self.progress / max(self.warm_up, 1e-9))
@@ -56,17 +67,18 @@ class Schedule(Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.step += 1
         now = time.monotonic()
-        if self.step == 1:  # its time went to tracing, and says nothing of the pace
+        if self.step == self._first_step:  # its time went to tracing, and says nothing of the pace
             self.first_step_ended = now
         progress = self.step / (self.params["epochs"] * (self.params["steps"] or math.inf))
         if self.seconds is not None:
             available = self.began + self.seconds - self.first_step_ended
-            progress = max(
-                progress, (now - self.first_step_ended) / available if available > 0 else 1
+            spent = self._workers.largest(
+                (now - self.first_step_ended) / available if available > 0 else 1
             )
+            progress = max(progress, self._head_start + (1 - self._head_start) * spent)
         self.progress = min(1.0, max(self.progress, progress))
         if self.progress == 1:
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        logs["learning_rate"] = float(self.model.optimizer.learning_rate)
+        logs["learning_rate"] = float(self.model.optimizer.learning_rate.numpy())

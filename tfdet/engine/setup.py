@@ -1,14 +1,16 @@
-"""From `train`'s arguments to the datasets, the model and the folder of a run."""
+"""From `train`'s arguments to the datasets and the model of a run."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tfdet.class_names import ANY_OBJECT, is_numbered
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
+from tfdet.engine.workers import Workers
 from tfdet.errors import DatasetError, TfdetError
 from tfdet.files import PathLike
 from tfdet.loading import as_model
@@ -18,23 +20,9 @@ from tfdet.weights.catalogue import best_published
 from tfdet.weights.initial import has_architecture, open_model
 from tfdet.word_tree import TreeSource, check_in_tree
 
-RUN_FILES = ("model.keras", "log.csv", "tensorboard")
 HELD_OUT_SHARE = 0.1
 MIN_HELD_OUT, MAX_HELD_OUT = 10, 1000
 DEFAULT_MODEL = "yolov3-lite"
-
-
-def check_run_folder(out: Path, overwrite: bool) -> None:
-    if out.exists() and not out.is_dir():
-        raise TfdetError(f"{out} is a file; --out takes a folder.")
-    if not overwrite and any((out / name).exists() for name in RUN_FILES):
-        raise TfdetError(f"{out} holds an earlier run. Choose another --out, or pass --overwrite.")
-
-
-def start_run_folder(out: Path) -> None:
-    """An earlier model stays until a new one takes its place."""
-    out.mkdir(parents=True, exist_ok=True)
-    shutil.rmtree(out / "tensorboard", ignore_errors=True)
 
 
 def choose_data(
@@ -112,3 +100,18 @@ def choose_model(
     # Augmentation antialiases, and detection must see images as training does.
     detector.settings = detector.settings.updated(antialias=True, **settings)
     return detector
+
+
+def on_replicas(detector: Detector, strategy: Any, seed: int) -> Detector:
+    """Return a model to train, so that the caller's keeps its own optimizer and loss."""
+    with strategy.scope():
+        shares_layers = strategy.extended.variable_created_in_scope(detector.weights[0].value)
+        model = detector.twin() if shares_layers else detector.copy()
+    if (workers := Workers(model)).count > 1:  # each may have drawn other random weights
+        for weight in model.weights:
+            chief = workers.gather(weight.numpy() if workers.is_chief else ())
+            weight.assign(chief.reshape(weight.shape))
+    weights, rng = set(map(id, model.weights)), np.random.default_rng(seed)
+    for generator in (each for each in model.variables if id(each) not in weights):
+        generator.assign([rng.integers(2**30), 0])
+    return model

@@ -1,11 +1,15 @@
 """`train`: a whole run, from a folder of labelled images to a saved model."""
 
+import json
 import math
 import time
+import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import keras
+import tensorflow as tf
 
 from tfdet.console import note
 from tfdet.data.check import undecodable
@@ -14,12 +18,16 @@ from tfdet.data.dataset import Dataset
 from tfdet.data.formats.records import refuse
 from tfdet.engine import setup
 from tfdet.engine.anchors import choose_anchors
-from tfdet.engine.fit import Limits, fit
+from tfdet.engine.fit import Limits, Run
 from tfdet.engine.recipes import Recipe, choose_recipe
+from tfdet.engine.run_folder import RunFolder, describe_run
+from tfdet.engine.strategy import choose_strategy, describe, explaining_lost_workers
+from tfdet.engine.workers import Workers
 from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
+from tfdet.models.storage import load_keras
 from tfdet.word_tree import TreeSource
 
 DEFAULT_EPOCHS = 50
@@ -36,6 +44,7 @@ def train(
     epochs: int | None = None,
     minutes: float | None = None,
     batch_size: int | None = None,
+    accumulate: int | None = None,
     lr: float | None = None,
     freeze: str | None = None,
     recipe: str | Recipe = "tuned",
@@ -51,8 +60,11 @@ def train(
     patience: int | None = 30,
     resize: str | None = None,
     precision: str | None = None,
+    strategy: str | tf.distribute.Strategy = "auto",
     seed: int = 0,
+    resume: bool = False,
     overwrite: bool = False,
+    checkpoint_minutes: float = 5,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     started: float | None = None,
 ) -> Detector:
@@ -66,6 +78,7 @@ def train(
             `weights` holds, or else "yolov3-lite".
         data: A dataset, or its path.
         recipe: "tuned", "paper", or a `Recipe`.
+        strategy: "auto", "single", "mirrored", "multi-worker", or a `tf.distribute.Strategy`.
         callbacks: More Keras callbacks. They see `val_AP` in the logs.
         started: The `time.monotonic()` that `minutes` counts from; by default, this call.
     """
@@ -76,6 +89,8 @@ def train(
         "lr": lr,
         "patience": patience,
         "batch-size": batch_size,
+        "accumulate": accumulate,
+        "checkpoint-minutes": checkpoint_minutes,
     }.items():
         if value is not None and not 0 < value < math.inf:
             raise TfdetError(f"--{name} must be above 0, not {value}.")
@@ -83,7 +98,10 @@ def train(
         check_choice("recipe", recipe, ("tuned", "paper"))
     check_choice("--freeze", freeze or "none", ("backbone", "none"))
     check_choice("--anchors", anchors, ("auto", "fit", "keep"))
-    setup.check_run_folder(Path(out), overwrite)
+    if seed not in range(2**32):
+        raise TfdetError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    folder = RunFolder(Path(out), resume, overwrite)
+    devices = choose_strategy(strategy)
 
     training, validation = setup.choose_data(data, split, val_split, val_data, images, seed)
     if classification is not None:
@@ -95,22 +113,52 @@ def train(
     detector = setup.choose_model(
         model, training, backbone, weights, tree, input_size=size, resize=resize
     )
-    chosen = choose_recipe(detector, recipe, lr, batch_size, flip, multi_scale)
+    chosen = choose_recipe(
+        detector, recipe, flip, multi_scale, lr=lr, batch_size=batch_size, accumulate=accumulate
+    )
     choose_anchors(detector, training, anchors, chosen, seed)
     if freeze is not None:
         detector.backbone.trainable = freeze == "none"
     if precision is not None:
         detector.precision = precision
 
-    limits = Limits(
-        epochs=DEFAULT_EPOCHS if epochs is None and minutes is None else epochs,
-        deadline=None if minutes is None else started + 60 * minutes,
-        patience=patience,
+    epochs = DEFAULT_EPOCHS if epochs is None and minutes is None else epochs
+    start = Path(weights).name if weights else None
+    given = {"epochs": epochs, "minutes": minutes, "patience": patience, "seed": seed}
+    settings = describe_run(
+        detector, training, validation, chosen, weights=start, precision=precision, **given
     )
-    height, width = detector.input_size
-    note(
-        f"Training {detector.name} at {height}x{width} in {detector.precision} on "
-        f"{len(training)} images of {len(detector.class_names)} classes."
-    )
-    fit(detector, training, validation, chosen, limits, Path(out), seed, callbacks)
+    folder.check_same(settings)
+    if folder.earlier and folder.earlier.get("finished"):
+        note(f"The run in {out} has finished already.")
+        return load_keras(folder.model)
+
+    batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
+    detector.settings = replace(detector.settings, canvas=batches.canvas)
+    _announce(detector, training, chosen, devices)
+    with explaining_lost_workers():
+        trained = setup.on_replicas(detector, devices, seed)
+        workers = Workers(trained)
+        if len(set(workers.gather(zlib.crc32(json.dumps(settings).encode())))) > 1:
+            raise TfdetError("The workers' data or settings differ. Give each the same command.")
+        limits = Limits(epochs, minutes, started, patience)
+        run = Run(trained, batches, validation, chosen, limits, folder, callbacks)
+        if workers.is_chief:
+            folder.start(settings, describe(devices))
+        run.fit(60 * checkpoint_minutes)
+    if workers.is_chief:
+        folder.finish()
+    detector.set_weights(trained.get_weights())
     return detector
+
+
+def _announce(
+    model: Detector, data: Dataset, recipe: Recipe, devices: tf.distribute.Strategy
+) -> None:
+    height, width = model.input_size
+    note(
+        f"Training {model.name} at {height}x{width} in {model.precision} on {len(data)} images of "
+        f"{len(model.class_names)} classes. Strategy: {describe(devices)}."
+    )
+    if recipe.batch_size < (replicas := devices.num_replicas_in_sync):
+        note(f"Batches of {recipe.batch_size} leave some of {replicas} idle; raise --batch-size.")

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import as_dataset
+from tfdet.data.sample import Sample
 from tfdet.engine.callback import Callback
+from tfdet.engine.checkpoint import State
+from tfdet.engine.workers import Workers
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.evaluate import as_labelled
 from tfdet.files import PathLike
 from tfdet.imaging.detect import detect_one
+from tfdet.imaging.detections import Detections
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
 from tfdet.models.inference import InferenceGraph
@@ -44,6 +49,7 @@ class MeanAveragePrecision(Callback):
     def set_model(self, model: Detector) -> None:
         if model is not self.model:
             super().set_model(model)
+            self._workers = Workers(model)
             self.data = self.data.for_classes(model.class_names)
             run = InferenceGraph(model, freeze=False).runner(model.settings, LOWEST_SCORE)
             self._find = partial(detect_one, run=run, settings=model.settings, score=LOWEST_SCORE)
@@ -57,7 +63,7 @@ class MeanAveragePrecision(Callback):
         self._score(self.data[:1])  # the first call is slow
         began = time.monotonic()
         self._score(trial := self.data[:TRIAL_IMAGES])
-        pace = (time.monotonic() - began) / len(trial)
+        pace = self._workers.largest(time.monotonic() - began) / len(trial)
         affordable = max(MIN_IMAGES, int(share * seconds / pace))
         if affordable < len(self.data):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time.")
@@ -66,14 +72,31 @@ class MeanAveragePrecision(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         began = time.monotonic()
-        if began >= self._due or self.model.stop_training or epoch + 1 == self.params["epochs"]:
+        is_last = self.model.stop_training or epoch + 1 == self.params["epochs"]
+        if self._workers.largest(began >= self._due) or is_last:
             metrics = self._score(self.data)
             logs.update(val_AP=metrics["AP"] or 0.0, val_AP50=metrics["AP50"] or 0.0)
             self._due = began + (time.monotonic() - began) / self._time_share
 
     def _score(self, data: Dataset) -> dict[str, Any]:
-        found = list(in_threads(self._find, [sample.source for sample in data]))
+        """Each worker detects in its share of the images, and all get all the results."""
+        own = range(self._workers.index, len(data), self._workers.count)
+        each = in_threads(self._find, [data[index].source for index in own])
+        tables = (
+            np.column_stack([[index] * len(found), found.boxes, found.scores, found.labels])
+            for index, found in zip(own, each, strict=True)
+        )
+        rows = self._workers.gather(np.concatenate([np.zeros((0, 7)), *tables])).reshape(-1, 7)
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        by_image = np.split(rows, np.searchsorted(rows[:, 0], range(1, len(data))))
+        found = [_detections(*pair, data) for pair in zip(by_image, data, strict=True)]
         return coco_metrics(data, as_labelled(found, data, self.model.settings.parents))
+
+
+def _detections(rows: np.ndarray, sample: Sample, data: Dataset) -> Detections:
+    boxes, scores, labels = rows[:, 1:5].astype("f"), rows[:, 5].astype("f"), rows[:, 6].astype("i")
+    names = np.array([data.class_names[label] for label in labels], object)
+    return Detections(boxes, scores, labels, names, *sample.size[::-1], sample.source)
 
 
 @keras.saving.register_keras_serializable("tfdet")
@@ -97,6 +120,15 @@ class KeepBest(Callback):
         self._weights: list[Any] = []
         self._waited = 0
         self._due = 0.0
+        self._is_saved = False
+        self._is_chief = Workers(self.model).is_chief
+        self._plain = self.model.twin()  # here, as making it takes every worker
+
+    def get_state(self) -> State:
+        return {"best": self.best, "weights": self._weights, "waited": self._waited}
+
+    def set_state(self, state: State) -> None:
+        self.best, self._weights, self._waited = state["best"], state["weights"], state["waited"]
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if "val_AP" not in logs:
@@ -107,6 +139,7 @@ class KeepBest(Callback):
             self.best, self._waited = logs | {"epoch": epoch + 1}, 0
             self._weights = self.model.get_weights()
             self._save()
+            self._is_saved = True
         else:
             self._waited += 1
             if self.patience is not None and self._waited >= self.patience:
@@ -115,10 +148,11 @@ class KeepBest(Callback):
     def on_train_end(self, logs: Any = None) -> None:
         if self.best:
             self.model.set_weights(self._weights)
-        else:
+        if not self._is_saved:  # after resuming, the file may be from an epoch that was lost
             self._save()
 
     def _save(self) -> None:
         began = time.monotonic()
-        save_keras(self.model, self.path)
+        if self._is_chief:
+            save_keras(self._plain, self.path)
         self._due = began + (time.monotonic() - began) / SAVING_SHARE

@@ -14,7 +14,7 @@ from keras import ops
 from tfdet.backbones.freeze import freeze_for_fine_tuning
 from tfdet.class_names import COCO_CLASSES, match_names
 from tfdet.console import note
-from tfdet.errors import TfdetError, check_choice
+from tfdet.errors import TfdetError, check_choice, check_format
 from tfdet.files import PathLike
 from tfdet.imaging.detect import Detects, Runner
 from tfdet.imaging.resize import padding_colour
@@ -24,14 +24,18 @@ from tfdet.models.inference import InferenceCache
 from tfdet.models.keras_cv import from_keras_cv, is_keras_cv
 from tfdet.models.loss import DetectionLoss
 from tfdet.models.precision import PRECISIONS, best_precision, computing_in, is_delicate
-from tfdet.models.predictors import copy_for_classes
-from tfdet.ops import Tensor
+from tfdet.models.predictors import copy_for_classes, copy_of
+from tfdet.models.replicated import Replicated, at_least_one
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.boxes import clip
 from tfdet.ops.nms import select_detections
 from tfdet.word_tree import pruned
 
+FORMAT_VERSION = 1
+"""Of `.keras` files. Raise it when an older tfdet would misread them."""
 
-class Detector(Detects, keras.Model):
+
+class Detector(Detects, Replicated):
     """A functional network with what turns its raw outputs into named boxes.
 
     A family subclasses this with its loss and, unless `decoder` does it all, its `decode`.
@@ -136,6 +140,10 @@ class Detector(Detects, keras.Model):
         """Return an uncompiled model with these very layers."""
         return self._around(self.network, self.settings, self.head)
 
+    def copy(self) -> Self:
+        """Return an uncompiled model with weights of its own, under the caller's strategy."""
+        return self._around(copy_of(self.network), self.settings, self.head and copy_of(self.head))
+
     def with_classes(self, class_names: Sequence[str]) -> Self:
         """Return a copy for other classes. Only the outputs for new names start afresh."""
         sources = match_names(class_names, self.class_names)
@@ -204,14 +212,17 @@ class Detector(Detects, keras.Model):
             raise TfdetError("Detection losses take no sample weights.")
         if isinstance(self.loss, DetectionLoss):
             parts = self.loss.parts(y, y_pred)
-            for tracker in self._part_trackers:
-                tracker.update_state(parts[tracker.name], sample_weight=ops.shape(y["labels"])[0])
-            loss = sum(parts.values())
         else:
-            loss = ops.mean(self.loss(y, y_pred))
-        # Replicas add their gradients together.
-        replicas = getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1)
-        return (loss + sum(self.losses)) / replicas
+            parts = {"loss": ops.mean(self.loss(y, y_pred))}
+        images = ops.cast(ops.shape(y["labels"])[0], "float32")
+        shares = ops.stack(list(parts.values())) / replicas.count()
+        totals = replicas.total(ops.stop_gradient(ops.append(shares, images[None])))
+        for index, tracker in enumerate(self._part_trackers):
+            tracker.update_state(totals[index], sample_weight=totals[-1])
+        # Replicas add their gradients together. Each has its own, but all report the same loss.
+        own = replicas.weighted(ops.sum(shares))
+        reported = (ops.sum(totals[:-1]) + sum(self.losses)) / replicas.count()
+        return reported + (own - ops.stop_gradient(own))
 
     # Inference
 
@@ -240,9 +251,19 @@ class Detector(Detects, keras.Model):
         within_class = self.settings.parents is None
         return select_detections(boxes, scores, score, iou, limit, self.settings.vote, within_class)
 
-    def predict_step(self, data: Any) -> dict[str, Tensor]:
+    def predict_step(self, *arguments: Any) -> Any:
+        *state, data = arguments
         images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
-        _, height, width, _ = ops.shape(images)
+        if not state:
+            return self._predict(images)
+        ((trained, fixed),) = state  # JAX passes the variables in, and takes the second lot back
+        variables = *self.trainable_variables, *self.non_trainable_variables
+        with keras.StatelessScope(list(zip(variables, (*trained, *fixed), strict=True))):
+            return self._predict(images), fixed
+
+    def _predict(self, images: Tensor) -> dict[str, Tensor]:
+        batch, height, width, _ = ops.shape(images)
+        images = images if replicas.count() == 1 else at_least_one(images)
         stride = self.settings.stride or 1
         padding = [(0, 0), (0, -height % stride), (0, -width % stride), (0, 0)]
         colour = np.array(padding_colour(self.settings.resize), "float32")
@@ -250,7 +271,8 @@ class Detector(Detects, keras.Model):
         with computing_in(self, self.inference_precision):
             candidates = self.candidates(padded, (height, width))
         limits = LOWEST_SCORE, self.settings.iou, self.settings.max_detections
-        return ops.map(lambda pair: self.select(pair[0], pair[1], *limits), candidates)
+        found = ops.map(lambda pair: self.select(pair[0], pair[1], *limits), candidates)
+        return {key: values[:batch] for key, values in found.items()}
 
     def runner(self, settings: Settings, score: float) -> Runner:
         return self._inference.get(self).runner(settings, score)
@@ -271,6 +293,7 @@ class Detector(Detects, keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         return {
+            "format_version": FORMAT_VERSION,
             "name": self.name,
             "network": keras.saving.serialize_keras_object(self.network),
             "decoder": keras.saving.serialize_keras_object(self.decoder),
@@ -280,6 +303,7 @@ class Detector(Detects, keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        check_format("This model", config.get("format_version", 1), FORMAT_VERSION)
         network, decoder, settings, head = (
             keras.saving.deserialize_keras_object(config.get(key), custom_objects)
             for key in ("network", "decoder", "settings", "head")

@@ -1,6 +1,6 @@
 """The compiled graph behind `detect`: one trace for all image sizes and thresholds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -50,7 +50,7 @@ def frozen(model: keras.Model, precision: str, to_save: bool = False) -> Iterato
 
 
 class InferenceGraph:
-    """Network, decoder and NMS for one canvas of any size.
+    """Network, decoder and NMS for one canvas of any size. On other backends, it runs op by op.
 
     Args:
         freeze: Take the weights as they are now, rather than follow them.
@@ -65,13 +65,7 @@ class InferenceGraph:
         precision: str | None = None,
         on_regions: bool = False,
     ) -> None:
-        import tensorflow as tf
-
-        # XLA is the faster on a GPU, and oneDNN on a CPU.
-        xla = precision is None and gpu_capability() is not None
         candidates = model.candidates_in if on_regions else model.candidates
-        if xla:
-            candidates = tf.function(candidates, jit_compile=True)
 
         def detect(
             canvas: Tensor,
@@ -84,6 +78,13 @@ class InferenceGraph:
             boxes, scores = candidates(canvas[None], extent, *regions)
             return model.select(boxes[0], scores[0], score, iou, limit)
 
+        self._detect: Callable[..., Any] = detect
+        if keras.backend.backend() != "tensorflow":
+            return
+        import tensorflow as tf
+
+        if precision is None and gpu_capability() is not None:  # on a CPU, oneDNN is the faster
+            candidates = tf.function(candidates, jit_compile=True)
         signature = [
             tf.TensorSpec((None, None, 3)),
             tf.TensorSpec((2,), "int32"),
@@ -101,7 +102,8 @@ class InferenceGraph:
         self, canvas: Tensor, extent: Tensor, settings: Settings, score: float, *regions: Tensor
     ) -> dict[str, Tensor]:
         limits = float(score), float(settings.iou), int(settings.max_detections)
-        return dict(self._detect(*map(ops.convert_to_tensor, (canvas, extent, *limits, *regions))))
+        canvas, extent, *rest = map(ops.convert_to_tensor, (canvas, extent, *regions))
+        return dict(self._detect(canvas, extent, *limits, *rest))
 
     def runner(self, settings: Settings, score: float, *regions: np.ndarray) -> Runner:
         """`regions`, if the graph takes them, are `(n, 4)` in pixels of the source image."""
@@ -111,7 +113,7 @@ class InferenceGraph:
             found = self(place.render(image, "float32"), place.extent, settings, score, *placed)
             count = int(found["count"])
             boxes, scores, labels = (
-                found[key].numpy()[:count] for key in ("boxes", "scores", "labels")
+                np.asarray(found[key])[:count] for key in ("boxes", "scores", "labels")
             )
             return boxes, scores, labels
 
@@ -126,6 +128,8 @@ class InferenceCache:
         self._buffers: list[np.ndarray] = []
 
     def get(self, model: "Detector", on_regions: bool = False) -> InferenceGraph:
+        if keras.backend.backend() != "tensorflow":
+            return InferenceGraph(model, False, None, on_regions)
         import tensorflow as tf
 
         if not self._graphs:

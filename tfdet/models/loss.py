@@ -49,6 +49,7 @@ class DetectionLoss(keras.losses.Loss):
         return dict(zip(self.part_names, self.compute(*targets(y_true), y_pred), strict=True))
 
     def compute(self, boxes: Tensor, labels: Tensor, outputs: Any) -> tuple[Tensor, ...]:
+        """Return the parts. Replicas' results are averaged, so divide by `replicas.divisor`."""
         raise NotImplementedError
 
     def required_decoder(self) -> Any:

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import keras
 
@@ -18,6 +19,7 @@ from tfdet.models.predictors import Predictor
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 # Pixels going in and box offsets coming out need more than 8 bits.
 _EXACT = (keras.layers.Rescaling, keras.layers.Normalization, Predictor, AnchorGrid)
+_policies: WeakKeyDictionary[keras.Layer, list[keras.DTypePolicy]] = WeakKeyDictionary()
 
 
 def best_precision() -> str:
@@ -55,16 +57,18 @@ def computing_in(model: keras.Model, precision: str, training: bool = False) -> 
     """Have the layers of `model` compute in `precision`. Their weights stay float32."""
     policy = "float32" if precision == "float32" else f"mixed_{precision}"
     layers = [layer for layer in walk(model) if not isinstance(layer, (keras.Model, *_EXACT))]
-    if training:
+    if training and keras.backend.backend() == "tensorflow" and gpu_capability() is None:
         layers = [layer for layer in layers if not _has_slow_gradient(layer)]
-    originals = [layer.dtype_policy for layer in layers]
+    # A stack, as the threads of several replicas come in and leave in turn.
+    stacks = [_policies.setdefault(layer, []) for layer in layers]
+    for layer, stack in zip(layers, stacks, strict=True):
+        stack.append(layer.dtype_policy)
+        layer.dtype_policy = policy
     try:
-        for layer in layers:
-            layer.dtype_policy = policy
         yield
     finally:
-        for layer, original in zip(layers, originals, strict=True):
-            layer.dtype_policy = original
+        for layer, stack in zip(layers, stacks, strict=True):
+            layer.dtype_policy = stack.pop()
 
 
 def _has_slow_gradient(layer: keras.Layer) -> bool:

@@ -90,12 +90,16 @@ class SlotOutput(AnchorOutput):
         return super().get_config() | {"slots": slots, "per_slot": self.per_slot}
 
 
-def copy_for_classes(network: keras.Model, sources: Sequence[int | None]) -> keras.Model:
-    """Return a copy of `network` that shares no weights with it, with new output layers."""
+def copy_of(network: keras.Model) -> keras.Model:
     copy = keras.models.clone_model(network)
     copy.set_weights(network.get_weights())
+    return copy
+
+
+def copy_for_classes(network: keras.Model, sources: Sequence[int | None]) -> keras.Model:
+    """Return a copy of `network` that shares no weights with it, with new output layers."""
     return keras.models.clone_model(
-        copy,
+        copy_of(network),
         clone_function=lambda layer: (
             layer.for_classes(sources) if isinstance(layer, Predictor) else layer
         ),

@@ -1,18 +1,25 @@
 """Read and write `.keras` files."""
 
+import json
+import zipfile
 from pathlib import Path
 
 import keras
 
-from tfdet.errors import WeightsError
+from tfdet.errors import WeightsError, check_format
 from tfdet.files import written_whole
-from tfdet.models.detector import Detector
+from tfdet.models.detector import FORMAT_VERSION, Detector
 
 
 def load_keras(path: Path) -> Detector:
     """Load without the optimizer, and without running any code from the file."""
     try:
+        with zipfile.ZipFile(path) as archive:  # first, as a newer file may be of a new family
+            config = json.loads(archive.read("config.json"))["config"]
+        check_format(path, config.get("format_version", 1), FORMAT_VERSION)
         model = keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)
+    except WeightsError:
+        raise
     except Exception as error:  # a damaged archive fails in zipfile, json, h5py or Keras
         reason = str(error).strip().splitlines()[-1][:300]
         raise WeightsError(f"{path} cannot be loaded as a model: {reason}") from error
@@ -24,4 +31,4 @@ def load_keras(path: Path) -> Detector:
 def save_keras(model: Detector, path: Path) -> None:
     """Save without the optimizer. A failure leaves any earlier file whole."""
     with written_whole(path) as draft:
-        model.twin().save(draft)
+        (model.twin() if model.compiled else model).save(draft)

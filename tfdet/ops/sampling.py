@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.matching import BACKGROUND
 
 
@@ -33,7 +33,7 @@ def balanced_sample(
     def padded_top(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
         return ops.top_k(ops.pad(values, [(0, 0), (0, k)], constant_values=-1.0), k)
 
-    noise = keras.random.uniform(ops.shape(owners), dtype="float32", seed=seeds)
+    noise = replicas.uniform(ops.shape(owners), seeds)
     positives = noise
     if by_object:
         rivals = ops.sum(ops.cast(owners[:, None] == owners[:, :, None], "float32"), axis=2)

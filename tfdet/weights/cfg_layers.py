@@ -7,7 +7,7 @@ import keras
 from keras import KerasTensor, layers
 
 from tfdet.backbones.darknet_layers import ChannelGroup, LocalBlock, Reorg
-from tfdet.backbones.layers import ConvBlock, DenseBlock, Upsample
+from tfdet.backbones.layers import ConvBlock, DenseBlock, Dropout, Upsample
 from tfdet.weights.cfg import Section
 from tfdet.weights.darknet import IMPORTED
 
@@ -154,7 +154,7 @@ def _dropout(section: Section, inputs: list[Shape], name: str) -> list[keras.Lay
     rate = section.numbers("probability", 0.5)[0]
     if not 0 <= rate < 1:
         section.refuse("must be from 0 to under 1", "probability")
-    return [layers.Dropout(rate, name=name)]
+    return [Dropout(rate, name=name)]
 
 
 SECTIONS: dict[str, Callable[[Section, list[Shape], str], list[keras.Layer]]] = {

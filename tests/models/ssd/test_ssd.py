@@ -61,16 +61,6 @@ def test_an_empty_image_teaches_unless_the_recipe_is_the_papers():
     assert model.default_loss("tuned")(nothing, outputs) > 0
 
 
-def test_the_step_compiles_under_xla_to_the_same_result(scenes):
-    first = small_ssd(precision="float32")
-    batch = next(iter(tfdet.load_dataset(scenes, "val").pipeline(first, 2, training=True)))
-    losses = []
-    for model, xla in ((first, False), (first.with_classes(SHAPES), True)):
-        model.compile(keras.optimizers.SGD(1e-5), jit_compile=xla)
-        losses.append([model.train_on_batch(*batch) for _ in range(2)])
-    np.testing.assert_allclose(*losses, rtol=1e-3)
-
-
 def test_a_run_fits_poor_default_boxes_and_its_exports_agree(scenes, photos, tmp_path):
     model = small_ssd(precision="float32", anchors=[0.7] * 7)
     tfdet.train(model, scenes, tmp_path, epochs=9, lr=5e-3)

@@ -9,7 +9,7 @@ from tfdet.errors import TfdetError
 from tfdet.models.anchors import joined
 from tfdet.models.faster_rcnn.regions import has_area
 from tfdet.models.loss import DetectionLoss, binary_cross_entropy, softmax_cross_entropy
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.deltas import MAGNIFIED, PLAIN, encode, smooth_l1
 from tfdet.ops.matching import IGNORED, gather_rows, match_anchors, match_by_threshold, overlaps
 from tfdet.ops.sampling import balanced_sample
@@ -129,4 +129,4 @@ def _match_regions(boxes: Tensor, regions: Tensor) -> Tensor:
 
 def _mean(losses: Tensor, real: Tensor) -> Tensor:
     weights = ops.cast(real, "float32")
-    return ops.sum(losses * weights) / ops.maximum(ops.sum(weights), 1.0)
+    return ops.sum(losses * weights) / replicas.divisor(ops.sum(weights))

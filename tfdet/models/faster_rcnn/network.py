@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import KerasTensor
 
-from tfdet.backbones.layers import ConvBlock, DenseBlock
+from tfdet.backbones.layers import ConvBlock, DenseBlock, Dropout
 from tfdet.models.predictors import AnchorOutput, SlotOutput
 from tfdet.ops.roi import BINS
 
@@ -48,7 +48,7 @@ def dense_body(x: KerasTensor, width: int, dropout: float = 0.0) -> KerasTensor:
     for name in ("fc6", "fc7"):
         x = DenseBlock(width, x.shape[1], name=name)(x)
         if dropout:
-            x = keras.layers.Dropout(dropout, name=f"{name}_dropout")(x)
+            x = Dropout(dropout, name=f"{name}_dropout")(x)
     return x
 
 

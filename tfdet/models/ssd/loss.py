@@ -7,7 +7,7 @@ from keras import ops
 
 from tfdet.models.anchors import joined
 from tfdet.models.loss import DetectionLoss, softmax_cross_entropy
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.deltas import MAGNIFIED, encode, smooth_l1
 from tfdet.ops.matching import gather_rows, match_multibox, overlaps
 from tfdet.ops.sampling import hardest
@@ -50,7 +50,7 @@ class MultiBoxLoss(DetectionLoss):
         quota = ops.ceil(self.negatives_per_positive * ops.sum(matched, axis=1))
         quota = ops.cast(ops.maximum(quota, self.min_negatives), "int32")
         class_loss *= ops.cast(positive | hardest(class_loss, ~positive, quota), "float32")
-        divisor = ops.maximum(ops.sum(matched), 1.0)
+        divisor = replicas.divisor(ops.sum(matched))
         return ops.sum(box_loss) / divisor, ops.sum(class_loss) / divisor
 
     def get_config(self) -> dict[str, Any]:

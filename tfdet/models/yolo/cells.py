@@ -9,7 +9,7 @@ from keras import ops
 
 from tfdet.models.decoder import Decoder
 from tfdet.models.loss import DetectionLoss
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.boxes import centres, from_centres, iou, sizes
 from tfdet.ops.matching import gather_rows, settle_claims
 
@@ -97,7 +97,8 @@ class YoloV1Loss(DetectionLoss):
             (responsible + self.empty_weight * (1 - responsible)) * confidence_error,
             occupied * ops.square(raw.classes - classes),
         )
-        return tuple(ops.mean(ops.sum(part, axis=(1, 2))) / 2 for part in parts)
+        images = replicas.divisor(ops.shape(boxes)[0])
+        return tuple(ops.sum(part) / (2 * images) for part in parts)
 
     def get_config(self) -> dict[str, Any]:
         weights = {"box_weight": self.box_weight, "empty_weight": self.empty_weight}

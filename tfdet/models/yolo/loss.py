@@ -10,7 +10,7 @@ from tfdet.errors import check_choice
 from tfdet.models.loss import DetectionLoss, binary_cross_entropy
 from tfdet.models.yolo.assign import assign_one, assign_several
 from tfdet.models.yolo.decoder import Logits, YoloDecoder
-from tfdet.ops import Tensor
+from tfdet.ops import Tensor, replicas
 from tfdet.ops.boxes import centres, complete_iou, iou, sizes
 from tfdet.ops.matching import gather_rows
 
@@ -47,7 +47,7 @@ class AnchorLoss(DetectionLoss):
         targets = gather_rows(boxes, ops.maximum(owners, 0))
         quality = matched * iou(fixed, targets)
         class_loss = self._class_loss(raw, boxes, labels, owners)
-        images = ops.cast(ops.shape(boxes)[0], "float32")
+        images = replicas.divisor(ops.shape(boxes)[0])
 
         if self.recipe == "paper":
             _, rows, columns, _ = ops.shape(outputs[0])
@@ -65,7 +65,7 @@ class AnchorLoss(DetectionLoss):
         else:
             box_loss = BOX_WEIGHT * matched * (1 - complete_iou(predicted, targets))
             objectness_loss = binary_cross_entropy(quality, objectness)
-            divisor = ops.maximum(ops.sum(matched), 1.0)
+            divisor = replicas.divisor(ops.sum(matched))
             # An image without boxes has one prediction to teach, and must still count as an image.
             class_loss *= ops.where(located, CLASS_WEIGHT, divisor / images)
         objectness_loss *= ops.cast(located, "float32")

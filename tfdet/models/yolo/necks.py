@@ -3,7 +3,7 @@
 from keras import KerasTensor, layers
 
 from tfdet.backbones.darknet_layers import Reorg
-from tfdet.backbones.layers import ConvBlock, FeatureMaps, Upsample
+from tfdet.backbones.layers import ConvBlock, Dropout, FeatureMaps, Upsample
 
 LITE_DROPOUT = 0.4
 LITE_WIDTHS = {32: 128, 16: 96, 8: 64}
@@ -49,7 +49,7 @@ def lite_neck(maps: FeatureMaps) -> FeatureMaps:
     for stride, width in LITE_WIDTHS.items():
         name = f"scale{stride}"
         # Without this, a few hundred images are learnt by heart, their labelling mistakes too.
-        features = layers.SpatialDropout2D(LITE_DROPOUT, name=f"{name}_dropout")(maps[stride])
+        features = Dropout(LITE_DROPOUT, (None, 1, 1, None), name=f"{name}_dropout")(maps[stride])
         x = ConvBlock(width, 1, name=f"{name}_reduce")(join_coarser(features, x, name))
         if stride == 32:
             x = pyramid_pooling(x, f"{name}_spp")

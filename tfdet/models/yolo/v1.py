@@ -11,7 +11,7 @@ from keras import KerasTensor, layers, ops
 from tfdet.backbones.build import BACKBONES, Backbones, build_backbone, image_input
 from tfdet.backbones.darknet import darknet_tiny, extraction
 from tfdet.backbones.darknet_layers import LocalBlock
-from tfdet.backbones.layers import ConvBlock, DenseBlock
+from tfdet.backbones.layers import ConvBlock, DenseBlock, Dropout
 from tfdet.class_names import VOC_CLASSES, choose_names
 from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
@@ -59,12 +59,12 @@ def _four_convolutions(x: KerasTensor, normalize: bool) -> KerasTensor:
 def paper_neck(x: KerasTensor) -> KerasTensor:
     x = _four_convolutions(x, normalize=False)
     x = DenseBlock(4096, x.shape[1], activation="leaky", name="dense")(x)
-    return layers.Dropout(0.5, name="dropout")(x)
+    return Dropout(0.5, name="dropout")(x)
 
 
 def local_neck(x: KerasTensor) -> KerasTensor:
     x = LocalBlock(256, 3, name="local")(_four_convolutions(x, normalize=True))
-    return layers.Dropout(0.5, name="dropout")(x)
+    return Dropout(0.5, name="dropout")(x)
 
 
 def tiny_neck(x: KerasTensor) -> KerasTensor:

@@ -1,0 +1,39 @@
+"""Two replicas, in one process or in two, learn what one device learns."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SMALL_FAMILIES, output_of
+from runs import WORKERS
+
+pytestmark = pytest.mark.slow
+STEPS = Path(__file__).with_name("steps.py")
+CASES = [*SMALL_FAMILIES, "yolov3+scaled"]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folders = {}
+
+    def of(strategy):
+        if strategy not in folders:
+            out = folders[strategy] = tmp_path_factory.mktemp(strategy)
+            launch = WORKERS if strategy == "multi-worker" else ()
+            output_of(*launch, sys.executable, STEPS, strategy, out, *CASES)
+        return folders[strategy]
+
+    return of
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("strategy", ["mirrored", "multi-worker"])
+def test_a_users_own_fit(strategy, case, results):
+    expected = np.load(results("single") / f"{case}-0.npz")
+    assert expected["moved"] > 1e-3
+    files = sorted(results(strategy).glob(f"{case}-?.npz"))
+    assert len(files) == (2 if strategy == "multi-worker" else 1)
+    for found in map(np.load, files):
+        for key in expected:
+            np.testing.assert_allclose(found[key], expected[key], 1e-5, 1e-5, err_msg=key)

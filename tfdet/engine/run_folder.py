@@ -1,0 +1,128 @@
+"""A run's folder: whether it may be used, and the record of what is run in it."""
+
+import hashlib
+import json
+import math
+import platform
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfdet
+from tfdet.data.dataset import Dataset
+from tfdet.engine.recipes import Recipe
+from tfdet.errors import TfdetError, check_format
+from tfdet.files import DRAFT_PREFIX, read_text, written_whole
+from tfdet.models.detector import Detector
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path, resume: bool, overwrite: bool) -> None:
+        self.path = path
+        self.model, self.log = path / "model.keras", path / "log.csv"
+        self.record, self.checkpoint = path / "run.json", path / "checkpoint.npz"
+        self.tensorboard = path / "tensorboard"
+        if resume and overwrite:
+            raise TfdetError("Give --resume or --overwrite, not both.")
+        if path.exists() and not path.is_dir():
+            raise TfdetError(f"{path} is a file; --out takes a folder.")
+        self.earlier = self._read() if resume and self.record.exists() else None
+        """The record of the run to resume, if there is one."""
+        files = self.model, self.log, self.record, self.checkpoint, self.tensorboard
+        if not (overwrite or self.earlier) and any(file.exists() for file in files):
+            way = (
+                f"It has no {self.record.name} to resume by."
+                if resume
+                else "Pass --resume to go on."
+            )
+            raise TfdetError(
+                f"{path} holds an earlier run. {way} Or else choose another --out, or --overwrite."
+            )
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            record = json.loads(read_text(self.record))
+            version, _ = int(record["format_version"]), dict(record["settings"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise TfdetError(f"{self.record} is not the record of a run: {error!r}.") from None
+        check_format(self.record, version, FORMAT_VERSION)
+        return dict(record)
+
+    def check_same(self, settings: dict[str, Any]) -> None:
+        """Refuse to resume with other data or settings."""
+        before = self.earlier["settings"] if self.earlier else settings
+        if changed := [key for key in settings if before.get(key) != settings[key]]:
+            lines = (
+                f"\n  {key} was {before.get(key)}, and is now {settings[key]}" for key in changed
+            )
+            raise TfdetError(
+                f"The run in {self.path} cannot resume, as it differs:{''.join(lines)}\nRepeat its "
+                f"command, or start a new run with --weights {self.model}."
+            )
+
+    def start(self, settings: dict[str, Any], strategy: str) -> None:
+        """An earlier model stays until a new one takes its place."""
+        for draft in self.path.glob(f"{DRAFT_PREFIX}*"):  # of a process that was killed
+            shutil.rmtree(draft)
+        if not self.earlier:
+            shutil.rmtree(self.tensorboard, ignore_errors=True)
+            for file in (self.checkpoint, self.log):
+                file.unlink(missing_ok=True)
+        versions = {each.__name__: each.__version__ for each in (tfdet, keras, tf, np)}
+        self._record = {
+            "format_version": FORMAT_VERSION,
+            "finished": False,
+            "strategy": strategy,
+            "versions": versions | {"python": platform.python_version()},
+            "settings": settings,
+        }
+        self._write()
+
+    def finish(self) -> None:
+        self._record["finished"] = True
+        self._write()
+        self.checkpoint.unlink(missing_ok=True)
+
+    def _write(self) -> None:
+        with written_whole(self.record) as draft:
+            draft.write_text(json.dumps(self._record, indent=2))
+
+
+def describe_run(
+    model: Detector, training: Dataset, validation: Dataset | None, recipe: Recipe, **rest: Any
+) -> dict[str, Any]:
+    """Return all that decides what a run learns, as it will read back from JSON."""
+    fields = asdict(recipe)
+    settings = {
+        "model": model.name,
+        "parameters": model.count_params(),
+        "trained_parameters": sum(math.prod(weight.shape) for weight in model.trainable_weights),
+        "classes": model.class_names,
+        "size": model.input_size,
+        "resize": model.settings.resize,
+        "anchors": model.anchors.astype(float).round(1).tolist(),
+        "training_data": _fingerprint(training),
+        "validation_data": validation and _fingerprint(validation),
+        "recipe": fields.pop("name"),
+        **fields.pop("augment"),
+    }
+    return dict(json.loads(json.dumps(settings | fields | rest), parse_constant=str))
+
+
+def _fingerprint(data: Dataset) -> str:
+    """By names, lengths and labels, so that the folder may move."""
+    digest = hashlib.sha256()
+    for sample in data:
+        length = sample.path.stat().st_size if sample.embedded is None else 0
+        names = [data.class_names[label] for label in sample.labels]
+        digest.update(json.dumps([sample.path.name, length, names]).encode())
+        digest.update(sample.boxes.tobytes() + sample.crowd.tobytes())
+    boxes = sum(len(sample.labels) for sample in data)
+    return f"{len(data)} images with {boxes} boxes ({digest.hexdigest()[:12]})"

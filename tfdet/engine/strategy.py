@@ -1,0 +1,84 @@
+"""Choose the devices that a run trains on."""
+
+import functools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import tensorflow as tf
+
+from tfdet.errors import TfdetError, check_choice
+from tfdet.models.replicated import worker_count
+
+STRATEGIES = ("auto", "single", "mirrored", "multi-worker")
+
+
+def choose_strategy(name: str | tf.distribute.Strategy = "auto") -> tf.distribute.Strategy:
+    """Return the strategy of that name, the same one each time.
+
+    "auto" is that of the scope which the caller is in, else "multi-worker" if `TF_CONFIG` lists
+    several workers, else "mirrored" if there are several GPUs. With workers, call this before
+    anything else runs in TensorFlow, building a model included.
+    """
+    if isinstance(name, tf.distribute.Strategy):
+        return name
+    check_choice("--strategy", name, STRATEGIES)
+    if name == "auto" and not tf.distribute.has_strategy():
+        several_gpus = len(tf.config.get_visible_devices("GPU")) > 1
+        name = "multi-worker" if _workers_listed() > 1 else "mirrored" if several_gpus else name
+    if name in ("auto", "single"):
+        return tf.distribute.get_strategy()
+    return _mirrored() if name == "mirrored" else _multi_worker()
+
+
+def describe(strategy: Any) -> str:
+    replicas, workers = strategy.num_replicas_in_sync, worker_count(strategy)
+    if workers > 1:
+        return f"multi-worker, {replicas} replicas on {workers} workers"
+    return f"mirrored, {replicas} replicas" if replicas > 1 else "single device"
+
+
+@contextmanager
+def explaining_lost_workers() -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.DeadlineExceededError) as error:
+        raise TfdetError("A worker was lost. Start them all again, with --resume.") from error
+
+
+@functools.cache
+def _mirrored() -> tf.distribute.Strategy:
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy([device.name for device in devices])
+
+
+@functools.cache
+def _multi_worker() -> tf.distribute.Strategy:
+    if _workers_listed() < 2:
+        raise TfdetError("--strategy multi-worker needs TF_CONFIG to list at least two workers.")
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except RuntimeError as error:
+        raise TfdetError(
+            f"The workers cannot start: {error}. Call tfdet.choose_strategy() before all else."
+        ) from error
+
+
+def _workers_listed() -> int:
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        cluster = config.get("cluster", {})
+        if cluster and int(config["task"]["index"]) not in range(
+            len(cluster[config["task"]["type"]])
+        ):
+            raise ValueError("no such index")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise TfdetError(
+            'TF_CONFIG must be JSON like {"cluster": {"worker": ["a:2222", "b:2222"]}, "task": '
+            f'{{"type": "worker", "index": 0}}}}, whose task is in its cluster ({error!r}).'
+        ) from None
+    if others := set(cluster) - {"chief", "worker"}:
+        raise TfdetError(f"TF_CONFIG may list a chief and workers, but not {', '.join(others)}.")
+    return sum(map(len, cluster.values()))

@@ -1,0 +1,57 @@
+"""What the workers of one run tell each other. Every one must make each of these calls."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfdet.models.replicated import worker_count
+
+
+class Workers:
+    """The processes that train a model together: without a strategy, this one alone."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self._strategy: Any = getattr(model, "distribute_strategy", None)
+        self.count = worker_count(self._strategy) if self._strategy else 1
+        self.index = _index(self._strategy) if self.count > 1 else 0
+
+    @property
+    def is_chief(self) -> bool:
+        """Only the chief writes files."""
+        return self.index == 0
+
+    def gather(self, values: Any) -> np.ndarray:
+        """Return every worker's numbers, one after another, in a flat array."""
+        flat = np.asarray(values, float).ravel()
+        return flat if self.count == 1 else _gatherer(self._strategy)(flat).numpy()
+
+    def largest(self, value: float) -> float:
+        """Clocks and signals differ between workers, and whatever they decide must not."""
+        return float(self.gather(value).max())
+
+
+@functools.cache
+def _index(strategy: Any) -> int:
+    ids = strategy.experimental_distribute_values_from_function(
+        lambda c: c.replica_id_in_sync_group
+    )
+    own = strategy.experimental_local_results(ids)
+    return int(own[0]) // len(own)
+
+
+@functools.cache
+def _gatherer(strategy: Any) -> Callable[[np.ndarray], Any]:
+    import tensorflow as tf
+
+    def once(values: tf.Tensor) -> tf.Tensor:
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        is_first = replica % len(strategy.extended.worker_devices) == 0
+        return values[: tf.size(values) * tf.cast(is_first, tf.int32)]
+
+    def gather(values: tf.Tensor) -> tf.Tensor:
+        return strategy.gather(strategy.run(once, (values,)), axis=0)
+
+    return tf.function(gather, [tf.TensorSpec((None,), tf.float64)], autograph=False)

@@ -1,0 +1,89 @@
+"""What Keras's `fit` lacks to be right under a `tf.distribute` strategy."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+from keras import ops
+from keras.src.optimizers.base_optimizer import BaseOptimizer
+
+from tfdet.backbones.layers import walk
+from tfdet.ops import Tensor, replicas
+
+LOCAL_UPDATES = (
+    "_apply_weight_decay",
+    "_backend_increment_gradient_accumulators",
+    "_backend_update_step",
+)
+"""The methods in which Keras's TensorFlow optimizers call on the other replicas."""
+
+
+class Replicated(keras.Model):
+    def compile(self, optimizer: keras.Optimizer, **options: Any) -> None:
+        super().compile(optimizer=optimizer, **options)
+        if getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) > 1:
+            _reduce_first(self.optimizer)
+            for layer in walk(self):  # those in a backbone of the user's
+                if type(layer) is keras.layers.BatchNormalization:
+                    layer.synchronized = True
+
+    def train_step(self, *arguments: Any) -> Any:
+        return self._on_replica(super().train_step, *arguments)
+
+    def test_step(self, *arguments: Any) -> Any:
+        return self._on_replica(super().test_step, *arguments)
+
+    def _on_replica(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        if replicas.count() == 1:
+            return step(*arguments)
+        ((images, truth, *rest),) = arguments
+        truth = {key: at_least_one(x, -1 if key == "labels" else 0) for key, x in truth.items()}
+        with replicas.counting(ops.shape(images)[0] > 0):
+            logs = step((at_least_one(images), truth, *rest))
+        # Between workers, Keras averages each log along its first axis.
+        spread = worker_count(self.distribute_strategy) > 1
+        return {name: value[None] if spread else value for name, value in logs.items()}
+
+    def _maybe_symbolic_build(self, *arguments: Any, **options: Any) -> None:
+        """Keras would average a batch over the replicas, which fails unless it divides evenly."""
+        if keras.backend.backend() != "tensorflow":
+            super()._maybe_symbolic_build(*arguments, **options)
+        elif self.optimizer is not None and not self.optimizer.built:
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_variables)
+
+
+def worker_count(strategy: Any) -> int:
+    replicas = strategy.num_replicas_in_sync
+    return 1 if replicas == 1 else int(replicas // len(strategy.extended.worker_devices))
+
+
+def at_least_one(batch: Tensor, blank: int = 0) -> Tensor:
+    """Pad an empty batch, which no network can run, to one row."""
+    if batch.shape[0]:
+        return batch
+    missing = ops.cast(ops.shape(batch)[0] == 0, "int32")
+    padded = ops.pad(batch, [(0, missing)] + [(0, 0)] * (len(batch.shape) - 1), "constant", blank)
+    padded.set_shape((None, *batch.shape[1:]))
+    return padded
+
+
+def _reduce_first(optimizer: keras.Optimizer) -> None:
+    """Sum the gradients before all else, and let each replica update its own copy of the weights.
+
+    Keras sums them last: it clips each replica's part, looks for overflow in the first replica's
+    alone, and cannot accumulate at all.
+    """
+    import tensorflow as tf
+
+    def apply(gradients: list[Tensor], variables: Any = None) -> None:
+        present = [tf.convert_to_tensor(each) for each in gradients if each is not None]
+        sums = iter(tf.distribute.get_replica_context().all_reduce("SUM", present))
+        gradients = [None if each is None else next(sums) for each in gradients]
+        type(optimizer).apply(optimizer, gradients, variables)
+
+    optimizer.apply = apply
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    for name in LOCAL_UPDATES:
+        setattr(inner, name, partial(getattr(BaseOptimizer, name), inner))
