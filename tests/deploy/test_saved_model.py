@@ -55,6 +55,9 @@ def test_versions_count_up_and_nothing_else_is_replaced(trained, tmp_path):
     assert tfdet.load(tmp_path / "10").settings.max_detections == 4
     with pytest.raises(tfdet.TfdetError, match="not a SavedModel"):
         trained.export(tmp_path)
+    (tmp_path / "10/notes.txt").touch()
+    with pytest.raises(tfdet.TfdetError, match="not a SavedModel alone"):
+        trained.export(tmp_path / "10")
     assert sorted(child.name for child in tmp_path.iterdir()) == ["10", "9"]
 
 
@@ -73,8 +76,9 @@ def test_resizing_in_the_graph_equals_resizing_outside(photos, rule, size, antia
 
 @pytest.mark.parametrize("endian", "<>")
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_the_graph_honours_exif(photos, tmp_path, orientation, endian):
-    save_turned(Image.open(photos[0]), path := tmp_path / "a.jpg", orientation, endian)
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+def test_the_graph_honours_exif(photos, tmp_path, name, orientation, endian):
+    save_turned(Image.open(photos[0]), path := tmp_path / name, orientation, endian)
     np.testing.assert_allclose(
         graph_images.decode(path.read_bytes()).numpy().astype(int), read_image(path), atol=1
     )

@@ -2,7 +2,7 @@ import re
 
 import pytest
 import tensorflow as tf
-from helpers import lively, small_model
+from helpers import SMALL_FAMILIES, lively, small_model
 
 import tfdet
 from tfdet.deploy import graph_images, tflite
@@ -24,13 +24,13 @@ def test_data_of_other_classes_only_calibrates(scenes, tmp_path, capsys):
     assert "not scored" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("score", [0.001, 1.0])  # at 1, both find nothing
+@pytest.mark.parametrize("options", [{}, {"score": 1.0}, {"max_detections": 1}])
 @pytest.mark.parametrize("fault", [lambda boxes: boxes, lambda boxes: boxes * float("nan")])
-def test_a_wrong_file_never_replaces_the_last(fault, score, trained, tmp_path, monkeypatch):
+def test_a_wrong_file_never_replaces_the_last(fault, options, trained, tmp_path, monkeypatch):
     (file := tmp_path / "a.tflite").write_bytes(b"the last")
     monkeypatch.setattr(tflite, "_transposed", fault)
     with pytest.raises(tfdet.TfdetError, match="was not written"):
-        tfdet.export_tflite(trained, file, score=score)
+        tfdet.export_tflite(trained, file, **options)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"the last"]
 
 
@@ -40,3 +40,14 @@ def test_a_wrong_signature_makes_no_version(trained, tmp_path, monkeypatch):
     with pytest.raises(tfdet.TfdetError, match="signatures disagree"):
         tfdet.export_saved_model(trained, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quantize", [None, "int8"])
+@pytest.mark.parametrize("family", SMALL_FAMILIES)
+def test_untrained_weights_whose_scores_all_tie_pass(family, quantize, scenes, tmp_path, capsys):
+    data = quantize and tfdet.load_dataset(scenes, "val")[:2]
+    tfdet.export_tflite(
+        SMALL_FAMILIES[family](), tmp_path / "a.tflite", quantize=quantize, data=data
+    )
+    assert "finds what the model finds" in capsys.readouterr().err

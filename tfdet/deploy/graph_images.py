@@ -6,7 +6,6 @@ import tensorflow as tf
 from tfdet.imaging.read import ORIENTATIONS
 from tfdet.imaging.resize import Placement, padding_colour
 
-EXIF_MARK = b"Exif\0\0"
 HEADER_BYTES = 2**17  # room for a full-size segment before the EXIF one
 ORIENTATION_TAG = 0x0112
 
@@ -17,11 +16,21 @@ def decode(encoded: tf.Tensor) -> tf.Tensor:
     def jpeg() -> tf.Tensor:
         # The default method is faster, and differs from every other decoder.
         pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
-        return _upright(pixels, _jpeg_orientation(encoded))
+        return _upright(pixels, _orientation(encoded, b"Exif\0\0"))
 
     def other() -> tf.Tensor:
         pixels = tf.io.decode_image(encoded, expand_animations=False)
-        return tf.gather(pixels, tf.where(tf.shape(pixels)[2] < 3, 0, [0, 1, 2]), axis=2)
+        pixels = tf.gather(pixels, tf.where(tf.shape(pixels)[2] < 3, 0, [0, 1, 2]), axis=2)
+        # WebP has its EXIF after the pixels, and gives the chunk's length before its data.
+        tail = tf.strings.substr(
+            encoded, tf.maximum(tf.strings.length(encoded) - HEADER_BYTES, 0), -1
+        )
+        orientation = tf.cond(
+            tf.strings.substr(encoded, 0, 4) == b"RIFF",
+            lambda: _orientation(tail, b"EXIF", gap=4),
+            lambda: _orientation(encoded, b"eXIf"),
+        )
+        return _upright(pixels, orientation)
 
     return tf.ensure_shape(tf.cond(tf.io.is_jpeg(encoded), jpeg, other), (None, None, 3))
 
@@ -45,15 +54,13 @@ def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     return tf.cond((orientation > 1) & (orientation <= 8), turned, lambda: pixels)
 
 
-def _jpeg_orientation(encoded: tf.Tensor) -> tf.Tensor:
-    """Return the orientation in the first EXIF directory, or 0 if there is none."""
+def _orientation(encoded: tf.Tensor, mark: bytes, gap: int = 0) -> tf.Tensor:
+    """Return the orientation in the EXIF data after `mark`, or 0 if there is none."""
     data = tf.io.decode_raw(encoded, tf.uint8, fixed_length=HEADER_BYTES)
-    span = HEADER_BYTES - len(EXIF_MARK)
-    is_mark = tf.reduce_all(
-        [data[i : i + span] == byte for i, byte in enumerate(EXIF_MARK)], axis=0
-    )
-    start = tf.argmax(is_mark, output_type=tf.int32) + len(EXIF_MARK)
-    little_endian = data[start] == ord("I")
+    span = HEADER_BYTES - len(mark)
+    is_mark = tf.reduce_all([data[i : i + span] == byte for i, byte in enumerate(mark)], axis=0)
+    start = tf.argmax(is_mark, output_type=tf.int32) + len(mark) + gap
+    little_endian = data[tf.minimum(start, HEADER_BYTES - 1)] == ord("I")
 
     def number(offset: tf.Tensor, length: int) -> tf.Tensor:
         places = start + tf.expand_dims(offset, -1) + tf.range(length)

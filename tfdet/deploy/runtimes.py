@@ -82,10 +82,12 @@ class SavedModelDetector(ExportedDetector):
         return boxes, found["detection_scores"], labels, found["num_detections"]
 
     def is_consistent(self, probe: Image.Image) -> bool:
-        probe.save(png := io.BytesIO(), "PNG", compress_level=0)
-        decoded = self._model.serve_tensor(np.asarray(probe)[None])["detection_scores"]
-        encoded = self._model.serving_default([png.getvalue()])["detection_scores"]
-        return np.allclose(encoded[0, 0], decoded[0, 0], rtol=0.02)
+        probe.crop((0, 0, probe.width, probe.height * 3 // 4)).save(jpeg := io.BytesIO(), "JPEG")
+        decoded = self._model.serve_tensor(np.asarray(read_image(jpeg.getvalue()))[None])
+        encoded = self._model.serving_default([jpeg.getvalue()])
+        return np.allclose(
+            encoded["detection_scores"][0, 0], decoded["detection_scores"][0, 0], 0.1
+        )
 
 
 class TFLiteDetector(ExportedDetector):

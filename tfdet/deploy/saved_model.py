@@ -23,6 +23,7 @@ from tfdet.models.detector import Detector
 from tfdet.models.inference import InferenceGraph
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+CONTENTS = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
 
 Outputs = dict[str, tf.Tensor]
 
@@ -50,8 +51,9 @@ def write_saved_model(
             `export_tflite`.
     """
     path = Path(path)
-    if not (path / "saved_model.pb").exists() and (path.is_file() or any(path.glob("*"))):
-        raise TfdetError(f"{path} exists, and is not a SavedModel.")
+    held = {child.name for child in path.glob("*")} - {".DS_Store"}
+    if path.is_file() or (held and not ("saved_model.pb" in held and held <= CONTENTS)):
+        raise TfdetError(f"{path} exists, and is not a SavedModel alone.")
     check_choice("precision", precision, ("float32", "bfloat16", "float16"))
     write = partial(_write, precision=precision)
     return write_checked(Source.of(model, **options), write, path, exact=precision == "float32")

@@ -47,7 +47,8 @@ def write_checked(
 ) -> Path:
     """Have `write` make the export, and print its size, its latency and any scores."""
     probes, tolerance = _probes(source), EXACT if exact else ROUNDED
-    with written_whole(path, replace_folder=True) as draft:
+    # Not a folder that has appeared since: that is another export's version.
+    with written_whole(path, replace_folder=any(path.glob("*"))) as draft:
         write(source, draft)
         exported = load(draft)
         if not exported.is_consistent(probes[0]):
@@ -64,7 +65,7 @@ def write_checked(
                 f"their detections.{advice}"
             )
         size = sum(file.stat().st_size for file in (draft, *draft.rglob("*")) if file.is_file())
-        verdict = "It finds what the model finds." if share else "No box stood out to compare."
+        verdict = "It finds what the model finds." if share else "Neither finds any box."
         lines = [f"Exported {size / 1e6:.1f} MB, {1000 * seconds:.0f} ms an image here. {verdict}"]
         lines += _scores(source, exported)
     note("\n".join(lines))
@@ -119,9 +120,30 @@ def _compare(
         found = exported.detect(probe, score)
         seconds.append(time.perf_counter() - began)
         pairs.append((detect_one(probe, run, settings, score), found))
-    return agreement(pairs, score, settings.max_detections, tolerance), statistics.median_low(
-        seconds
-    )
+    share = agreement(pairs, score, settings.max_detections, tolerance)
+    if share is None:
+        share = _among_candidates(source, probes[0], pairs[0][1], tolerance)
+    return share, statistics.median_low(seconds)
+
+
+def _among_candidates(
+    source: Source, probe: Image.Image, found: Detections, tolerance: Tolerance
+) -> float | None:
+    """Return the share of the best boxes that the model has before NMS, which no tie can upset."""
+    place = source.settings.place((found.height, found.width))
+    outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
+    boxes, scores = (np.asarray(each[0]) for each in outputs)
+    if not len(found):
+        return 0.0 if scores.max() > source.score * tolerance.score else None
+    least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
+    matched = []
+    for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):
+        rivals, _ = place.to_source(boxes[:, label] if boxes.ndim == 3 else boxes)
+        alike = (scores[:, label] < score * tolerance.score) & (
+            scores[:, label] > score / tolerance.score
+        )
+        matched.append((ious(box + MARGIN, rivals[alike] + MARGIN) >= least_iou).any())
+    return float(np.mean(matched))
 
 
 def _scores(source: Source, exported: Detects) -> list[str]:

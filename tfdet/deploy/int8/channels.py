@@ -36,6 +36,8 @@ def equalise(graph: Graph, integer: Collection[Operator], seen: dict[int, Extrem
             continue
         tensors, makers, users = _tied_to(graph, start.outputs[0], integer)
         done.update(tensors)
+        if len({graph.tensors[tensor].shape[-1] for tensor in tensors}) > 1:
+            continue  # channels are padded or broadcast on the way
         if not all(op in integer and _is_own_layer(graph, op) for op in (*makers, *users)) or any(
             op.builtinOptions.fusedActivationFunction > Activation.RELU for op in makers
         ):
