@@ -29,7 +29,7 @@ STORED = {
 }
 
 OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[:2]))}
 SHAPE_TREE = {"circle": [], "polygon": ["square", "triangle"]}
 
 # Every builder by its name, and the forms of them that another backbone gives.

@@ -15,6 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import keras
+
 import tfdet
 
 
@@ -108,6 +110,7 @@ def main() -> None:
         parser.error(f"--parts must divide the batch size, {published.batch_size}")
 
     strategy = tfdet.choose_strategy()  # before a model is built
+    keras.utils.set_random_seed(0)
     data = tfdet.load_dataset(args.data, published.split)
     model = published.build(class_names=data.class_names, weights=args.weights)
     if published.frozen_stride:

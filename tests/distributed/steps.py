@@ -39,7 +39,7 @@ for case in cases:
         data = tf.data.Dataset.from_generator(batches.__iter__, output_signature=spec)
         history = model.fit(data, verbose=0, shuffle=False).history
     changes = [a.numpy() - b for a, b in zip(model.weights, start, strict=True) if a.trainable]
-    parts = [values[0] for key, values in sorted(history.items()) if key != "loss"]
+    parts = [values[0] for key, values in sorted(history.items())]
     task = getattr(strategy.cluster_resolver, "task_id", None) or 0
     np.savez(
         Path(out, f"{case}-{task}.npz"),

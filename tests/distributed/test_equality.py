@@ -1,11 +1,12 @@
 """Two replicas, in one process or in two, learn what one device learns."""
 
+import json
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, output_of
+from helpers import SMALL_FAMILIES, output_of, python
 from runs import WORKERS
 
 pytestmark = pytest.mark.slow
@@ -37,3 +38,9 @@ def test_a_users_own_fit(strategy, case, results):
     for found in map(np.load, files):
         for key in expected:
             np.testing.assert_allclose(found[key], expected[key], 1e-5, 1e-5, err_msg=key)
+
+
+def test_other_optimizers():
+    for name, (two, one) in json.loads(python(STEPS.with_name("optimizers.py"))).items():
+        assert one[0] < 0.99
+        np.testing.assert_allclose(two, one, atol=1e-5, err_msg=name)

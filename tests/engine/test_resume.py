@@ -11,7 +11,7 @@ from runs import assert_same_run, log_of
 import tfdet
 from tfdet.engine.checkpoint import read_checkpoint
 
-OPTIONS = {"epochs": 3, "batch_size": 4, "accumulate": 2, "resume": True}
+OPTIONS = {"epochs": np.int64(3), "batch_size": 4, "accumulate": 2, "resume": True}
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_ctrl_c_leaves_a_model_and_the_run_goes_on_to_the_same_end(few, tmp_path
     result = tfdet.train(model, few, tmp_path / "parts", **options)
     assert_same_run(tmp_path / "parts", tmp_path / "whole", 1e-4)
 
-    again = tfdet.train(build(), few, tmp_path / "parts", **options)
+    tfdet.train(again := build(), few, tmp_path / "parts", **options)
     assert all(map(np.array_equal, again.get_weights(), result.get_weights()))
     assert len(log_of(tmp_path / "parts")) == 3
 
@@ -99,6 +99,19 @@ def test_a_damaged_run_is_named(name, change, message, stopped, few, tmp_path):
         tfdet.train(small_model(), few, file.parent, **OPTIONS)
 
 
+def test_a_lost_checkpoint_does_not_start_the_run_again(stopped, few, tmp_path):
+    run = shutil.copytree(stopped, tmp_path / "run", ignore=shutil.ignore_patterns("*.npz"))
+    with pytest.raises(tfdet.TfdetError, match=r"checkpoint\.npz is missing"):
+        tfdet.train(small_model(), few, run, **OPTIONS)
+
+
+def test_a_run_goes_on_where_the_loss_is_scaled(stopped, few, tmp_path):
+    run = shutil.copytree(stopped, tmp_path / "run")
+    tfdet.train(small_model(precision="float16"), few, run, **OPTIONS)
+    assert json.loads((run / "run.json").read_text())["precision"] == "float16"
+    assert len(log_of(run)) == 3
+
+
 def test_a_ruined_weight_is_named_and_never_saved(few, tmp_path):
     model = small_model()
     weight = model.backbone.non_trainable_weights[0]  # the loss does not feel this one
@@ -107,4 +120,4 @@ def test_a_ruined_weight_is_named_and_never_saved(few, tmp_path):
         tfdet.train(model, few, tmp_path, batch_size=4, checkpoint_minutes=1e-9, callbacks=ruin)
     state = read_checkpoint(tmp_path / "checkpoint.npz")
     assert state["schedule"]["step"] == 2
-    assert all(np.isfinite(values).all() for values in state["variables"])
+    assert all(np.isfinite(values).all() for values in state["model"])

@@ -21,7 +21,9 @@ State = dict[str, Any]
 def write_checkpoint(path: Path, state: State) -> None:
     arrays: dict[str, Any] = {}
 
-    def set_aside(array: np.ndarray) -> dict[str, str]:
+    def set_aside(array: np.ndarray) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
         arrays[name := str(len(arrays))] = array
         return {"array": name}
 
@@ -38,9 +40,7 @@ def read_checkpoint(path: Path) -> State:
                 object_hook=lambda each: arrays[each["array"]] if "array" in each else each,
             )
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise WeightsError(
-            f"{path} is damaged ({error}). Without it, the run starts again."
-        ) from None
+        raise WeightsError(f"{path} is damaged ({error}). The run cannot resume.") from None
     check_format(path, state["format_version"], FORMAT_VERSION)
     return dict(state)
 

@@ -13,7 +13,7 @@ from tfdet.data.dataset import Dataset
 from tfdet.data.feeds import steps_from
 from tfdet.data.pipeline import Batches
 from tfdet.engine.averaging import AverageWeights
-from tfdet.engine.checkpoint import Pace, State, read_checkpoint, write_checkpoint
+from tfdet.engine.checkpoint import Pace, State
 from tfdet.engine.interrupts import Interrupts, leave
 from tfdet.engine.log import EpochLog
 from tfdet.engine.optimizers import make_optimizer, plan_rates
@@ -57,22 +57,23 @@ class Run:
         extra_callbacks: Sequence[keras.callbacks.Callback],
     ) -> None:
         self.model, self.batches, self.recipe, self.folder = model, batches, recipe, folder
-        self.workers = Workers(model)
-        resumes = folder.earlier and folder.checkpoint.exists()
-        self._saved = read_checkpoint(folder.checkpoint) if resumes else {}
+        self.workers = Workers.of(model)
+        self._saved = folder.last_checkpoint()
         progress = self._saved.get("schedule", {"step": 0, "progress": 0.0})
         self._first = progress["step"]
-        if len(set(self.workers.gather(self._first))) > 1:
+        if not self.workers.agree_on(self._first):
             raise TfdetError(f"To resume, every worker must see the chief's {folder.path}.")
 
-        self._rates = self._saved.get("rates") or plan_rates(model, recipe)
+        rates = self._saved.get("rates") or plan_rates(model, recipe)
         with model.distribute_strategy.scope():
-            optimizer = make_optimizer(recipe, model, self._rates, batches.steps_per_epoch)
+            optimizer = make_optimizer(recipe, model, rates, batches.steps_per_epoch)
             model.compile(optimizer, model.default_loss(recipe.name))
             model.optimizer.build(model.trainable_variables)
 
         scoring = [] if validation is None else [MeanAveragePrecision(validation)]
-        seconds = _seconds_to_train(model, scoring, limits, 1 - progress["progress"])
+        scored = self._saved.get("scored")
+        seconds = _seconds_to_train(model, scoring, limits, 1 - progress["progress"], scored)
+        self._plan = {"rates": rates, "scored": len(scoring[0].data) if scoring else None}
         self.schedule = Schedule(recipe.lr, recipe.decay, recipe.warm_up, seconds)
         self.keep_best = KeepBest(folder.model, limits.patience)
         self._finite, self._bar = StopIfNotFinite(), ProgressBar(self.schedule)
@@ -109,6 +110,8 @@ class Run:
         if signal:
             note(f"Stopped, and saved {self.folder.model}. To go on, add --resume to the command.")
             leave(signal)
+        if self.workers.is_chief:
+            self.folder.finish()
         if best := self.keep_best.best:
             early = "Stopped early. " if self.schedule.progress < 1 else ""
             scores = f"val AP {best['val_AP']:.3f}, AP50 {best['val_AP50']:.3f}"
@@ -139,36 +142,49 @@ class Run:
             callbacks.on_train_batch_begin(batch)
             logs = model.train_function(feed)
             callbacks.on_train_batch_end(batch, logs)
-            if model.stop_training or batch + 1 == batches.steps_per_epoch:
+            if self._is_stopping() or batch + 1 == batches.steps_per_epoch:
                 callbacks.on_epoch_end(epoch, logs)
-            if model.stop_training:
-                break
+                if self._is_stopping():
+                    break
         return 0
+
+    def _is_stopping(self) -> bool:
+        """A callback of the user's may stop one worker alone."""
+        self.model.stop_training = bool(self.workers.largest(self.model.stop_training))
+        return self.model.stop_training
 
     def _checkpoint(self, pace: Pace) -> None:
         """The order of the data and its augmentation follow from the seed and the step alone."""
         began = time.monotonic()
         self._finite.check_weights()
         state = {name: callback.get_state() for name, callback in self._stateful.items()}
-        variables = [variable.numpy() for variable in self._variables()]
-        write_checkpoint(
-            self.folder.checkpoint, state | {"variables": variables, "rates": self._rates}
-        )
+        for name, variables in self._variables().items():
+            state[name] = [variable.numpy() for variable in variables]
+        self.folder.save_checkpoint(state | self._plan)
         pace.saved(began)
 
     def _restore(self, state: State) -> None:
-        for variable, value in zip(self._variables(), state["variables"], strict=True):
-            variable.assign(value)
+        for name, variables in self._variables().items():
+            # Whether the loss is scaled goes by the machine, and that may have changed.
+            for variable, value in zip(variables, state[name], strict=name != "loss_scale"):
+                variable.assign(value)
         for name, callback in self._stateful.items():
             callback.set_state(state[name])
 
-    def _variables(self) -> list[keras.Variable]:
+    def _variables(self) -> dict[str, list[keras.Variable]]:
         """The model's include the states of its random generators."""
-        return [*self.model.variables, *self.model.optimizer.variables]
+        optimizer: Any = self.model.optimizer
+        inner = (getattr(optimizer, "inner_optimizer", None) or optimizer).variables
+        scaling = optimizer.variables[: -len(inner)]
+        return {"model": self.model.variables, "optimizer": inner, "loss_scale": scaling}
 
 
 def _seconds_to_train(
-    model: Detector, scoring: list[MeanAveragePrecision], limits: Limits, share_left: float
+    model: Detector,
+    scoring: list[MeanAveragePrecision],
+    limits: Limits,
+    share_left: float,
+    scored: int | None,
 ) -> float | None:
     """Leave time before the deadline to score the model, save it and exit."""
     if limits.minutes is None:
@@ -178,5 +194,5 @@ def _seconds_to_train(
     for callback in scoring:
         callback.set_model(model)
         # Twice: time may run out during one validation, and the end needs another.
-        closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes)
+        closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes, scored)
     return deadline - closing - time.monotonic()

@@ -15,6 +15,7 @@ import tensorflow as tf
 
 import tfdet
 from tfdet.data.dataset import Dataset
+from tfdet.engine.checkpoint import State, read_checkpoint, write_checkpoint
 from tfdet.engine.recipes import Recipe
 from tfdet.errors import TfdetError, check_format
 from tfdet.files import DRAFT_PREFIX, read_text, written_whole
@@ -67,7 +68,7 @@ class RunFolder:
                 f"command, or start a new run with --weights {self.model}."
             )
 
-    def start(self, settings: dict[str, Any], strategy: str) -> None:
+    def start(self, settings: dict[str, Any], **machine: str) -> None:
         """An earlier model stays until a new one takes its place."""
         for draft in self.path.glob(f"{DRAFT_PREFIX}*"):  # of a process that was killed
             shutil.rmtree(draft)
@@ -76,14 +77,32 @@ class RunFolder:
             for file in (self.checkpoint, self.log):
                 file.unlink(missing_ok=True)
         versions = {each.__name__: each.__version__ for each in (tfdet, keras, tf, np)}
-        self._record = {
+        self._record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
+            "checkpointed": self.checkpoint.exists(),
             "finished": False,
-            "strategy": strategy,
+            **machine,
             "versions": versions | {"python": platform.python_version()},
             "settings": settings,
         }
         self._write()
+
+    def last_checkpoint(self) -> State:
+        """Return it, or nothing for a run that begins, or was killed before its first."""
+        if self.earlier and self.checkpoint.exists():
+            return read_checkpoint(self.checkpoint)
+        if self.earlier and self.earlier.get("checkpointed"):
+            raise TfdetError(
+                f"{self.checkpoint} is missing, so the run cannot resume. Start a new one with "
+                f"--weights {self.model}, or this one again with --overwrite."
+            )
+        return {}
+
+    def save_checkpoint(self, state: State) -> None:
+        write_checkpoint(self.checkpoint, state)
+        if not self._record["checkpointed"]:
+            self._record["checkpointed"] = True
+            self._write()
 
     def finish(self) -> None:
         self._record["finished"] = True
@@ -113,7 +132,8 @@ def describe_run(
         "recipe": fields.pop("name"),
         **fields.pop("augment"),
     }
-    return dict(json.loads(json.dumps(settings | fields | rest), parse_constant=str))
+    text = json.dumps(settings | fields | rest, default=lambda numbers: numbers.tolist())
+    return dict(json.loads(text, parse_constant=str))
 
 
 def _fingerprint(data: Dataset) -> str:

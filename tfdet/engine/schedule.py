@@ -42,7 +42,7 @@ class Schedule(Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         self.set_state({"step": 0, "progress": 0.0})
-        self._workers = Workers(self.model)
+        self._workers = Workers.of(self.model)
         self.began = self.first_step_ended = time.monotonic()
 
     def get_state(self) -> State:

@@ -107,7 +107,7 @@ def on_replicas(detector: Detector, strategy: Any, seed: int) -> Detector:
     with strategy.scope():
         shares_layers = strategy.extended.variable_created_in_scope(detector.weights[0].value)
         model = detector.twin() if shares_layers else detector.copy()
-    if (workers := Workers(model)).count > 1:  # each may have drawn other random weights
+    if (workers := Workers(strategy)).count > 1:  # each may have drawn other random weights
         for weight in model.weights:
             chief = workers.gather(weight.numpy() if workers.is_chief else ())
             weight.assign(chief.reshape(weight.shape))

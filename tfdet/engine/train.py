@@ -1,9 +1,7 @@
 """`train`: a whole run, from a folder of labelled images to a saved model."""
 
-import json
 import math
 import time
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -128,26 +126,27 @@ def train(
     settings = describe_run(
         detector, training, validation, chosen, weights=start, precision=precision, **given
     )
-    folder.check_same(settings)
-    if folder.earlier and folder.earlier.get("finished"):
-        note(f"The run in {out} has finished already.")
-        return load_keras(folder.model)
-
     batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
     detector.settings = replace(detector.settings, canvas=batches.canvas)
-    _announce(detector, training, chosen, devices)
+    limits = Limits(epochs, minutes, started, patience)
     with explaining_lost_workers():
-        trained = setup.on_replicas(detector, devices, seed)
-        workers = Workers(trained)
-        if len(set(workers.gather(zlib.crc32(json.dumps(settings).encode())))) > 1:
-            raise TfdetError("The workers' data or settings differ. Give each the same command.")
-        limits = Limits(epochs, minutes, started, patience)
-        run = Run(trained, batches, validation, chosen, limits, folder, callbacks)
-        if workers.is_chief:
-            folder.start(settings, describe(devices))
-        run.fit(60 * checkpoint_minutes)
-    if workers.is_chief:
-        folder.finish()
+        workers = Workers(devices)
+        if not workers.agree_on([settings, folder.earlier]):
+            raise TfdetError(
+                "The workers differ in their data, their settings or the run that they see in "
+                f"{out}. Give each the same command and the same folder."
+            )
+        folder.check_same(settings)
+        if folder.earlier and folder.earlier.get("finished"):
+            note(f"The run in {out} has finished already.")
+            trained = load_keras(folder.model)
+        else:
+            _announce(detector, training, chosen, devices)
+            trained = setup.on_replicas(detector, devices, seed)
+            run = Run(trained, batches, validation, chosen, limits, folder, callbacks)
+            if workers.is_chief:
+                folder.start(settings, strategy=describe(devices), precision=detector.precision)
+            run.fit(60 * checkpoint_minutes)
     detector.set_weights(trained.get_weights())
     return detector
 

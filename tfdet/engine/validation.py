@@ -49,22 +49,23 @@ class MeanAveragePrecision(Callback):
     def set_model(self, model: Detector) -> None:
         if model is not self.model:
             super().set_model(model)
-            self._workers = Workers(model)
+            self._workers = Workers.of(model)
             self.data = self.data.for_classes(model.class_names)
             run = InferenceGraph(model, freeze=False).runner(model.settings, LOWEST_SCORE)
             self._find = partial(detect_one, run=run, settings=model.settings, score=LOWEST_SCORE)
 
-    def limit_to(self, share: float, seconds: float) -> float:
+    def limit_to(self, share: float, seconds: float, images: int | None = None) -> float:
         """Take only `share` of a run of `seconds`, and return how long one validation will take.
 
-        Epochs are skipped, but never the last. A set too large to score even once is sampled.
+        Epochs are skipped, but never the last. A set too large to score even once is sampled, or
+        cut to the `images` that a resumed run was scored on.
         """
         self._time_share = share
         self._score(self.data[:1])  # the first call is slow
         began = time.monotonic()
         self._score(trial := self.data[:TRIAL_IMAGES])
         pace = self._workers.largest(time.monotonic() - began) / len(trial)
-        affordable = max(MIN_IMAGES, int(share * seconds / pace))
+        affordable = images or max(MIN_IMAGES, int(share * seconds / pace))
         if affordable < len(self.data):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time.")
             _, self.data = self.data.hold_out(affordable / len(self.data))
@@ -121,7 +122,7 @@ class KeepBest(Callback):
         self._waited = 0
         self._due = 0.0
         self._is_saved = False
-        self._is_chief = Workers(self.model).is_chief
+        self._is_chief = Workers.of(self.model).is_chief
         self._plain = self.model.twin()  # here, as making it takes every worker
 
     def get_state(self) -> State:

@@ -1,6 +1,8 @@
 """What the workers of one run tell each other. Every one must make each of these calls."""
 
 import functools
+import json
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +15,14 @@ from tfdet.models.replicated import worker_count
 class Workers:
     """The processes that train a model together: without a strategy, this one alone."""
 
-    def __init__(self, model: keras.Model) -> None:
-        self._strategy: Any = getattr(model, "distribute_strategy", None)
+    def __init__(self, strategy: Any) -> None:
+        self._strategy = strategy
         self.count = worker_count(self._strategy) if self._strategy else 1
         self.index = _index(self._strategy) if self.count > 1 else 0
+
+    @classmethod
+    def of(cls, model: keras.Model) -> "Workers":
+        return cls(getattr(model, "distribute_strategy", None))
 
     @property
     def is_chief(self) -> bool:
@@ -27,6 +33,10 @@ class Workers:
         """Return every worker's numbers, one after another, in a flat array."""
         flat = np.asarray(values, float).ravel()
         return flat if self.count == 1 else _gatherer(self._strategy)(flat).numpy()
+
+    def agree_on(self, value: Any) -> bool:
+        """Whether all have the same `value`, as JSON."""
+        return len(set(self.gather(zlib.crc32(json.dumps(value).encode())))) == 1
 
     def largest(self, value: float) -> float:
         """Clocks and signals differ between workers, and whatever they decide must not."""

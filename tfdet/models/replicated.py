@@ -24,6 +24,7 @@ class Replicated(keras.Model):
         super().compile(optimizer=optimizer, **options)
         if getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) > 1:
             _reduce_first(self.optimizer)
+            _weigh_by_whole_batches(self._loss_tracker)
             for layer in walk(self):  # those in a backbone of the user's
                 if type(layer) is keras.layers.BatchNormalization:
                     layer.synchronized = True
@@ -84,6 +85,25 @@ def _reduce_first(optimizer: keras.Optimizer) -> None:
         type(optimizer).apply(optimizer, gradients, variables)
 
     optimizer.apply = apply
-    inner = getattr(optimizer, "inner_optimizer", optimizer)
-    for name in LOCAL_UPDATES:
-        setattr(inner, name, partial(getattr(BaseOptimizer, name), inner))
+    _update_locally(optimizer)
+
+
+def _update_locally(optimizer: keras.Optimizer) -> None:
+    optimizer._all_reduce_sum_gradients = list
+    for name in LOCAL_UPDATES:  # but not where an optimizer has its own, as Nadam does
+        if getattr(type(optimizer), name) is getattr(keras.optimizers.Optimizer, name):
+            setattr(optimizer, name, partial(getattr(BaseOptimizer, name), optimizer))
+    within = (getattr(optimizer, name, []) for name in ("inner_optimizer", "_inner_optimizers"))
+    for inner in keras.tree.flatten(list(within)):
+        _update_locally(inner)
+
+
+def _weigh_by_whole_batches(tracker: keras.metrics.Mean) -> None:
+    """Each replica reports the loss of the whole batch, which Keras weighs by its own part."""
+
+    def update_state(loss: Tensor, sample_weight: Tensor) -> None:
+        type(tracker).update_state(
+            tracker, loss, replicas.total(ops.cast(sample_weight, "float32"))
+        )
+
+    tracker.update_state = update_state

@@ -1,0 +1,35 @@
+"""Print where each optimizer takes a weight in four steps on two replicas, and on one."""
+
+import json
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfdet.models.replicated import Replicated
+
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+kinds = keras.optimizers
+OPTIMIZERS = {
+    "nadam": lambda: kinds.Nadam(0.1),
+    "clipped": lambda: kinds.SGD(0.1, clipnorm=1.0, use_ema=True),
+    "accumulated": lambda: kinds.AdamW(0.1, gradient_accumulation_steps=2, weight_decay=0.5),
+    "several": lambda: kinds.MultiOptimizer(kinds.OptimizerMap(kinds.SGD(0.1))),
+}
+
+
+def trained(strategy, make):
+    with strategy.scope():
+        x = keras.Input((1,))
+        model = Replicated(x, {"y": keras.layers.Dense(1, kernel_initializer="ones")(x)})
+        model.compile(make(), loss={"y": "mse"})
+    data = np.arange(16, dtype="float32")[:, None] / 8
+    model.fit(data, {"y": -data}, batch_size=4, shuffle=False, verbose=0)
+    return np.concatenate(model.get_weights(), None).tolist()
+
+
+strategies = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), tf.distribute.get_strategy()
+print(
+    json.dumps({name: [trained(s, make) for s in strategies] for name, make in OPTIMIZERS.items()})
+)
