@@ -38,6 +38,13 @@ for case in cases:
         )
         data = tf.data.Dataset.from_generator(batches.__iter__, output_signature=spec)
         history = model.fit(data, verbose=0, shuffle=False).history
+        scores = []
+        if case == "yolov3":
+            one = batches[1][0]  # which leaves a replica with none
+            scores = (
+                model.predict(one, verbose=0)["scores"][0, :3],
+                model.detect(one[0], 0).scores[:3],
+            )
     changes = [a.numpy() - b for a, b in zip(model.weights, start, strict=True) if a.trainable]
     parts = [values[0] for key, values in sorted(history.items())]
     task = getattr(strategy.cluster_resolver, "task_id", None) or 0
@@ -46,4 +53,5 @@ for case in cases:
         *model.get_weights(),
         moved=np.linalg.norm(np.concatenate(changes, None)),
         parts=parts,
+        scores=scores,
     )

@@ -57,13 +57,13 @@ def test_a_seed_gives_one_model(few, tmp_path):
 
 
 def test_mosaics_end_before_a_timed_run_does(few, tmp_path, monkeypatch):
-    tiles, compose = [], pipeline.compose
+    chances, compose = [], pipeline.compose
     monkeypatch.setattr(
-        pipeline, "compose", lambda *args: tiles.append(len(args[0])) or compose(*args)
+        pipeline, "compose", lambda *args: chances.append(args[2].mosaic) or compose(*args)
     )
     tfdet.train(small_model(), few, tmp_path, epochs=4, minutes=60)
-    assert 4 in tiles[:48]
-    assert tiles[48:] == [1] * 16
+    assert chances.count(0.5) == 48  # three of the four epochs
+    assert chances.count(0) >= 16
 
 
 def test_a_run_whose_time_is_up_still_leaves_a_scored_model(scenes, tmp_path):

@@ -65,7 +65,7 @@ def test_an_imported_model_trains_saves_and_exports(text, scenes, tmp_path):
     model = tfdet.load(tmp_path, "float32")
     assert model.class_names == ["circle", "square", "triangle"]
     photo = PHOTO[: model.input_size[0], : model.input_size[1]]
-    mobile = tfdet.load(model.export(tmp_path / "m.tflite", "litert"))
+    mobile = tfdet.load(model.export(tmp_path / "m.tflite", "litert", size=model.input_size))
     assert_same_detections(
         *(each.detect(photo, 0.002, max_detections=5) for each in (mobile, model))
     )

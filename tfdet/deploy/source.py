@@ -15,6 +15,7 @@ from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE, Settings, check_fraction
 from tfdet.loading import as_model
 from tfdet.models.detector import Detector
+from tfdet.models.inference import require_tensorflow
 
 SCORING_SPLITS = ("val", "test")
 
@@ -42,6 +43,7 @@ class Source:
         images: PathLike | None = None,
         calibrate: bool = False,
     ) -> "Source":
+        require_tensorflow("Exporting")
         check_fraction("score", score)
         if data is None and (split or images):
             raise TfdetError("--split and --images go with --data.")

@@ -37,6 +37,9 @@ class Tolerance(NamedTuple):
     share: float
     """Of the boxes, weighted by their scores, that must be found by both."""
 
+    def allows(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.asarray((one <= other * self.score) & (other <= one * self.score))
+
 
 EXACT = Tolerance(1.02, 0.9, 0.9)
 ROUNDED = Tolerance(3, 0.5, 0.5)
@@ -88,11 +91,10 @@ def agreement(
         cut = max([floor, *(each.scores[-1] for each in (one, other) if len(each) >= limit)])
         ties = np.isclose(one.scores[:, None], one.scores, TIE, 0).sum(axis=1) > 1
         due = one.select((one.scores > cut * tolerance.score) & ~ties)
-        ratios = other.scores / due.scores[:, None]
         same = (
             (due.labels[:, None] == other.labels)
             & (ious(due.boxes[:, None] + MARGIN, other.boxes + MARGIN) >= tolerance.iou)
-            & (np.abs(np.log(ratios)) <= np.log(tolerance.score))
+            & tolerance.allows(due.scores[:, None], other.scores)
         )
         found += float(due.scores[same.any(axis=1)].sum())
         total += float(due.scores.sum())
@@ -121,27 +123,26 @@ def _compare(
         seconds.append(time.perf_counter() - began)
         pairs.append((detect_one(probe, run, settings, score), found))
     share = agreement(pairs, score, settings.max_detections, tolerance)
-    if share is None:
-        share = _among_candidates(source, probes[0], pairs[0][1], tolerance)
+    expected, found = pairs[0]
+    if share is None and len(found):
+        share = _among_candidates(source, probes[0], found, tolerance)
+    elif share is None and expected.scores.max(initial=0) > score * tolerance.score:
+        share = 0.0
     return share, statistics.median_low(seconds)
 
 
 def _among_candidates(
     source: Source, probe: Image.Image, found: Detections, tolerance: Tolerance
-) -> float | None:
+) -> float:
     """Return the share of the best boxes that the model has before NMS, which no tie can upset."""
     place = source.settings.place((found.height, found.width))
     outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
     boxes, scores = (np.asarray(each[0]) for each in outputs)
-    if not len(found):
-        return 0.0 if scores.max() > source.score * tolerance.score else None
     least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
     matched = []
     for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):
         rivals, _ = place.to_source(boxes[:, label] if boxes.ndim == 3 else boxes)
-        alike = (scores[:, label] < score * tolerance.score) & (
-            scores[:, label] > score / tolerance.score
-        )
+        alike = tolerance.allows(scores[:, label], score)
         matched.append((ious(box + MARGIN, rivals[alike] + MARGIN) >= least_iou).any())
     return float(np.mean(matched))
 

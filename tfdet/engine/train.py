@@ -25,6 +25,7 @@ from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
+from tfdet.models.inference import require_tensorflow
 from tfdet.models.storage import load_keras
 from tfdet.word_tree import TreeSource
 
@@ -96,8 +97,9 @@ def train(
         check_choice("recipe", recipe, ("tuned", "paper"))
     check_choice("--freeze", freeze or "none", ("backbone", "none"))
     check_choice("--anchors", anchors, ("auto", "fit", "keep"))
-    if seed not in range(2**32):
+    if not 0 <= seed < 2**32:
         raise TfdetError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    require_tensorflow("tfdet.train")
     folder = RunFolder(Path(out), resume, overwrite)
     devices = choose_strategy(strategy)
 

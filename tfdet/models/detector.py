@@ -214,7 +214,7 @@ class Detector(Detects, Replicated):
             parts = self.loss.parts(y, y_pred)
         else:
             parts = {"loss": ops.mean(self.loss(y, y_pred))}
-        images = ops.cast(ops.shape(y["labels"])[0], "float32")
+        images = ops.cast(ops.shape(keras.tree.flatten(y)[0])[0], "float32")
         shares = ops.stack(list(parts.values())) / replicas.count()
         totals = replicas.total(ops.stop_gradient(ops.append(shares, images[None])))
         for index, tracker in enumerate(self._part_trackers):

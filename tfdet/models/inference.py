@@ -10,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.errors import TfdetError
 from tfdet.imaging.detect import Runner
 from tfdet.imaging.read import ImageSource
 from tfdet.imaging.resize import Placement
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
 
 
 MAX_CONSTANT_SIZE = 2**23
+
+
+def require_tensorflow(what: str) -> None:
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise TfdetError(f"{what} needs KERAS_BACKEND=tensorflow, not {backend}.")
 
 
 @contextmanager
