@@ -9,7 +9,8 @@ test: .venv-tox/installed
 	.venv-tox/bin/tox
 
 slow: .venv-tox/installed
-	.venv-tox/bin/tox run -m slow
+	.venv-tox/bin/tox run -e peers
+	.venv-tox/bin/tox run-parallel --parallel 2 --parallel-live -e consumers,keras-cv,demo
 
 .venv-demo/installed: setup.py
 	$(PYTHON) -m venv .venv-demo

@@ -14,8 +14,13 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-forms", action="store_true", help="overfit the large models too")
+    parser.addoption("--all-forms", action="store_true", help="run the cases marked large too")
     parser.addoption("--kill-trials", type=int, default=2, help="runs to kill and resume")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("large") and not item.config.getoption("--all-forms"):
+        pytest.skip("a large case: pass --all-forms")
 
 
 @pytest.fixture(autouse=True)

@@ -41,6 +41,12 @@ FORMS = {name: (name, None) for name in BUILDERS} | {
 }
 
 
+def large_but_for(usual, cases):
+    return [
+        case if case in usual else pytest.param(case, marks=pytest.mark.large) for case in cases
+    ]
+
+
 def build_form(form, **options):
     """Build at about the smallest size that the form takes."""
     name, backbone = FORMS[form]

@@ -2,16 +2,18 @@ import shutil
 
 import pytest
 import tensorflow as tf
-from helpers import assert_agree, assert_served, build_form, lively
+from helpers import assert_agree, assert_served, build_form, large_but_for, lively
 from PIL import Image
 
 import tfdet
 from tfdet.data.scenes import SHAPES
 from tfdet.models.names import BUILDERS
 
+ONE_OF_EACH = "yolov1-tiny", "yolov2", "yolo9000", "yolov3-lite", "ssd300", "ssdlite", "faster-rcnn"
+
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.parametrize("name", large_but_for(ONE_OF_EACH, BUILDERS))
 def test_both_exports_match_keras(name, shared, tmp_path):
     model = lively(build_form(name, class_names=SHAPES))
     photos = [Image.open(shared / f"datasets/raccoon/images/raccoon-{n}.jpg") for n in (1, 3)]

@@ -6,29 +6,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, output_of, python
+from helpers import SMALL_FAMILIES, large_but_for, output_of, python
 from runs import WORKERS
 
 pytestmark = pytest.mark.slow
 STEPS = Path(__file__).with_name("steps.py")
 CASES = [*SMALL_FAMILIES, "yolov3+scaled"]
+USUAL = ["yolov3", "ssd", "faster-rcnn", "yolov3+scaled"]
 
 
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    folders = {}
+def results(tmp_path_factory, request):
+    folders, cases = {}, CASES if request.config.getoption("--all-forms") else USUAL
 
     def of(strategy):
         if strategy not in folders:
             out = folders[strategy] = tmp_path_factory.mktemp(strategy)
             launch = WORKERS if strategy == "multi-worker" else ()
-            output_of(*launch, sys.executable, STEPS, strategy, out, *CASES)
+            output_of(*launch, sys.executable, STEPS, strategy, out, *cases)
         return folders[strategy]
 
     return of
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", large_but_for(USUAL, CASES))
 @pytest.mark.parametrize("strategy", ["mirrored", "multi-worker"])
 def test_a_users_own_fit(strategy, case, results):
     expected = np.load(results("single") / f"{case}-0.npz")

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import FORMS, build_form
+from helpers import FORMS, build_form, large_but_for
 
 import tfdet
 from tfdet.data.scenes import SHAPES
@@ -50,10 +50,8 @@ def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", [1, 3])
-@pytest.mark.parametrize("form", FORMS)
-def test_eight_images_can_be_learnt_by_heart(form, classes, scenes, tmp_path, request):
-    if form not in SMALL_FORMS and not request.config.getoption("--all-forms"):
-        pytest.skip("a large model: pass --all-forms")
+@pytest.mark.parametrize("form", large_but_for(SMALL_FORMS, FORMS))
+def test_eight_images_can_be_learnt_by_heart(form, classes, scenes, tmp_path):
     data = tfdet.load_dataset(scenes, "val")[:8]
     if classes == 1:
         data = data.for_classes(["shape"], dict.fromkeys(SHAPES, "shape"))
