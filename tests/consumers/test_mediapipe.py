@@ -38,4 +38,6 @@ def test_mediapipe_finds_the_cells(name, shared, tmp_path):
     for quantize in (None, "int8"):
         data = quantize and tfdet.load_dataset(bccd, "train")[:100]
         file = tfdet.export_tflite(model, tmp_path / "m.tflite", quantize=quantize, data=data)
-        assert mediapipe_scores(file, test)["AP50"] > expected - 0.02
+        found = mediapipe_scores(file, test)["AP50"]
+        print(f"{name}: AP50 {expected:.3f} in Keras, {found:.3f} as {quantize or 'float32'}")
+        assert found > expected - 0.02

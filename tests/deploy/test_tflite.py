@@ -13,7 +13,6 @@ from helpers import (
     lively,
     python,
     small_backbone,
-    small_model,
     small_two_stage,
 )
 
@@ -82,12 +81,16 @@ def test_the_graph_is_builtin_static_and_quantised_where_it_should_be(files, kin
     ]
 
 
-def test_the_input_is_the_canvas_of_training_unless_a_size_is_given(scenes, tmp_path):
-    data = tfdet.load_dataset(scenes, "val")
-    tfdet.train(small_model(input_size=128), data, tmp_path, epochs=1, precision="float32")
-    for size, expected in ((None, (96, 128)), (128, (128, 128))):
-        file = tfdet.export_tflite(tmp_path, tmp_path / "a.tflite", size=size)
-        assert tfdet.load(file).input_size == expected
+@pytest.mark.parametrize("resize", ["letterbox", "shortest-edge"])
+def test_the_input_has_the_shape_of_the_training_images(trained, scenes, photos, resize, tmp_path):
+    options = {"size": 160, "resize": resize, "epochs": 1, "lr": 1e-5, "precision": "float32"}
+    model = tfdet.train(trained.copy(), tfdet.load_dataset(scenes, "val"), tmp_path, **options)
+    for nms in (True, False):
+        file = tfdet.load(tfdet.export_tflite(tmp_path, tmp_path / "a.tflite", nms=nms))
+        assert file.input_size == (120, 160)  # the network's is 128x160
+        assert_same_detections(file.detect(photos[0]), model.detect(photos[0]), 0.2, 0.01)
+    file = tfdet.export_tflite(tmp_path, tmp_path / "a.tflite", size=128)
+    assert tfdet.load(file).input_size == (128, 128)
 
 
 @pytest.mark.parametrize("iou", [0, 0.45, 1])

@@ -1,11 +1,13 @@
 import keras
 import numpy as np
 import pytest
-from helpers import assert_same_detections, python, small_model
+from helpers import assert_agree, assert_same_detections, build_form, lively, python, small_model
 from PIL import Image
 
 import tfdet
 from tfdet.backbones.layers import walk
+from tfdet.data.scenes import SHAPES
+from tfdet.imaging.detect import detect_one
 from tfdet.models import inference
 
 
@@ -72,6 +74,28 @@ def test_one_graph_serves_every_size_until_a_weight_changes(run, photos, monkeyp
         bias = model.get_layer(f"scale{stride}_output").bias
         bias.assign_sub(np.full(bias.shape, 9, "float32"))
     assert len(model.detect(photos[0])) == 0
+
+
+@pytest.mark.parametrize("name", ["yolov3-lite", "yolov3-tiny", "ssd300", "faster-rcnn-mobilenet"])
+def test_the_frozen_graph_finds_what_the_plain_one_does_at_any_size(name, photos):
+    model = lively(build_form(name, class_names=SHAPES))
+    images = [photos[0], Image.open(photos[1]).resize((40, 120))]
+    run = inference.InferenceGraph(model, freeze=False).runner(model.settings, 0.001)
+    expected = [detect_one(image, run, model.settings, 0.001) for image in images]
+    assert_agree(model.detect(images, 0.001), expected)
+    assert_agree([model.detect(image, 0.001) for image in images], expected)
+
+
+def test_a_depthwise_backbone_of_keras_layers_detects_too():
+    images = keras.Input((None, None, 3))
+    maps = [keras.layers.Rescaling(1 / 255)(images)]
+    for _ in range(5):
+        maps.append(keras.layers.SeparableConv2D(8, 3, 2, "same")(maps[-1]))
+    model = tfdet.build_yolov3(
+        variant="lite", backbone=keras.Model(images, maps[3:]), num_classes=1
+    )
+    found = model.detect(pixels := np.full((320, 320, 3), 200, "uint8"), 0.001)
+    assert found.scores[0] == pytest.approx(model.predict(pixels[None])["scores"][0, 0], rel=1e-4)
 
 
 def test_bfloat16_is_close_to_float32(run, trained, photos):

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +44,17 @@ def test_the_portable_form_matches_the_kernel(seed):
     arguments = boxes, scores[:, 0], 0.5, 0.3, 8
     for portable, kernel in zip(portable_nms(*arguments), nms(*arguments), strict=True):
         np.testing.assert_array_equal(portable, kernel)
+
+
+@given(seeds, st.sampled_from([0.0, 0.3, 1.0]), st.booleans())
+def test_thresholding_before_sorting_changes_nothing(seed, least, vote):
+    boxes, scores = candidates(seed, 3)
+    fixed, free = (
+        select_detections(boxes, scores**4, least, 0.5, limit, vote)
+        for limit in (9, tf.constant(9))
+    )
+    for key, values in fixed.items():
+        np.testing.assert_allclose(free[key], values, atol=1e-3)
 
 
 def test_voting_averages_near_duplicates_of_one_class():

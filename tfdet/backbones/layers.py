@@ -1,7 +1,7 @@
 """The layers that every network is made of."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -15,6 +15,7 @@ FeatureMaps = dict[int, KerasTensor]
 """Feature maps by stride."""
 
 MIN_EPSILON = 1e-5
+LEAKY_SLOPE = 0.1
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
@@ -27,7 +28,7 @@ def mish(x: Tensor) -> Tensor:
 
 ACTIVATIONS = {
     "linear": lambda x: x,
-    "leaky": lambda x: ops.leaky_relu(x, 0.1),
+    "leaky": lambda x: ops.leaky_relu(x, LEAKY_SLOPE),
     "relu": ops.relu,
     "relu6": ops.relu6,
     "hard_swish": ops.hard_silu,
@@ -80,8 +81,8 @@ class ConvBlock(keras.layers.Layer):
                 trainable=self.trainable and not frozen_norm,
                 name="norm",
             )
-        self.frozen: Callable[[], Iterable[Tensor]] | None = None
-        """If set, it gives what `folded` gave once."""
+        self.frozen: Callable[[Tensor], Tensor] | None = None
+        """If set, it does the block's work with what `folded` gave once."""
 
     def build(self, input_shape: Sequence[int]) -> None:
         inputs = 1 if self.depthwise else input_shape[-1] // self.groups
@@ -102,10 +103,11 @@ class ConvBlock(keras.layers.Layer):
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         if training and self.norm and self.norm.trainable:
             x = self.norm(self._convolve(x, ops.cast(self.kernel, x.dtype)), training=True)
-        else:
-            kernel, bias = (self.frozen or self.folded)()
-            x = ops.add(self._convolve(x, kernel), bias)
-        return ACTIVATIONS[self.activation](x)
+            return ACTIVATIONS[self.activation](x)
+        return self.frozen(x) if self.frozen else self.with_weights(*self.folded(), x)
+
+    def with_weights(self, kernel: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+        return ACTIVATIONS[self.activation](ops.add(self._convolve(x, kernel), bias))
 
     def folded(self) -> tuple[Tensor, Tensor]:
         """Return the kernel and bias, in the compute dtype, that do the whole linear part."""

@@ -69,6 +69,13 @@ class Batches:
         """That of every batch at the model's own size, unless tall images have another."""
         return None if len(set(self._tall)) > 1 else self._canvas(self.settings, self._tall[0])
 
+    @property
+    def filled(self) -> Size | None:
+        """The part of `canvas` that images fill."""
+        return self.canvas and self._canvas(
+            replace(self.settings, stride=self.settings.stride and 1), self._tall[0]
+        )
+
     def __getitem__(self, step: int) -> Example:
         """Return uint8 images, and boxes and labels padded with label -1."""
         return self.shard(step, 0, 1)

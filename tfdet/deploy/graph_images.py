@@ -40,9 +40,17 @@ def render(image: tf.Tensor, placement: Placement) -> tf.Tensor:
     pixels = tf.image.resize(image, placement.fitted, antialias=placement.antialias)
     if placement.antialias:  # as Pillow does
         pixels = tf.floor(pixels + 0.5)
+    return padded(pixels[None], placement)[0]
+
+
+def padded(batch: tf.Tensor, placement: Placement) -> tf.Tensor:
+    """Return the canvases of images that have their fitted size."""
     before, colour = placement.offset, padding_colour(placement.rule)
-    padding = tf.stack([before, placement.canvas - placement.fitted - before], axis=1)
-    return tf.pad(pixels - colour, tf.concat([padding, [[0, 0]]], axis=0)) + colour
+    after = placement.canvas - placement.fitted - before
+    if placement.xp is np and not after.any():
+        return batch
+    margins = [(0, 0), (before[0], after[0]), (before[1], after[1]), (0, 0)]
+    return tf.pad(batch - colour, margins) + colour
 
 
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

@@ -1,7 +1,6 @@
 """Run exported files behind the same `detect` as the Keras model."""
 
 import io
-import threading
 import zipfile
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from tfdet.imaging.detect import Detects, Runner
 from tfdet.imaging.read import ImageSource, read_image
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
-from tfdet.threads import cpu_count
+from tfdet.interpreters import Interpreters
 
 
 class ExportedDetector(Detects):
@@ -92,8 +91,6 @@ class SavedModelDetector(ExportedDetector):
 
 class TFLiteDetector(ExportedDetector):
     def __init__(self, path: Path) -> None:
-        from ai_edge_litert.interpreter import Interpreter
-
         try:
             with zipfile.ZipFile(path) as attachments:
                 description = attachments.read(DESCRIPTION)
@@ -101,16 +98,12 @@ class TFLiteDetector(ExportedDetector):
         except (zipfile.BadZipFile, KeyError):
             raise WeightsError(f"{path} was not written by tfdet, or is cut short.") from None
         super().__init__(path, description)
-        graphs = [Interpreter(str(path), num_threads=cpu_count())]
-        graphs += (Interpreter(model_content=content) for content in rest)
-        self._stages = [graph.get_signature_runner() for graph in graphs]
-        self._lock = threading.Lock()
+        self._stages = [Interpreters(graph) for graph in (path.read_bytes(), *rest)]
 
     def infer(self, image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
         found = {"image": place.render(image)[None]}
-        with self._lock:
-            for stage in self._stages:
-                found = stage(**found)
+        for stage in self._stages:
+            found = stage(**found)
         boxes = _in_pixels(found["location"], place.canvas)
         return boxes, found["score"], found["category"], found["count"]
 

@@ -1,6 +1,6 @@
 """What an export is made from, and checked on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -12,6 +12,7 @@ from tfdet.data.scenes import SHAPES, draw_scene
 from tfdet.errors import DatasetError, TfdetError
 from tfdet.files import PathLike
 from tfdet.imaging.read import Size
+from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import LOWEST_SCORE, Settings, check_fraction
 from tfdet.loading import as_model
 from tfdet.models.detector import Detector
@@ -29,6 +30,19 @@ class Source:
     score: float
     scoring: Dataset | None
     calibration: Dataset | None
+
+    @property
+    def frame(self) -> Placement:
+        """Where a fixed input lies on the canvas. It has the shape of the training images.
+
+        MediaPipe stretches a photo over the whole input, so padding must be the graph's own work.
+        """
+        settings = self.settings
+        return settings.place(settings.canvas or settings.input_size)
+
+    @property
+    def framed(self) -> Settings:
+        return replace(self.settings, input_size=self.frame.fitted, min_side=1)
 
     @classmethod
     def of(

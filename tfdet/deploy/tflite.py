@@ -17,6 +17,7 @@ from tfdet.data.dataset import Dataset
 from tfdet.deploy import metadata
 from tfdet.deploy.contract import DESCRIPTION, LABELS, NMS_GRAPH, describe
 from tfdet.deploy.flatbuffer import Graph, Op, Operator
+from tfdet.deploy.graph_images import padded
 from tfdet.deploy.int8.calibration import canvases
 from tfdet.deploy.int8.quantize import to_int8
 from tfdet.deploy.source import Source
@@ -26,7 +27,8 @@ from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
-from tfdet.models.inference import frozen
+from tfdet.models.frozen import as_variables, frozen
+from tfdet.models.litert import safe_iou
 from tfdet.ops.sparse import plain_ops_only
 
 OUTPUTS = ("location", "category", "score", "count")
@@ -57,7 +59,7 @@ def export_tflite(
         data: A dataset or its path, to score the file on. int8 is calibrated on its train split.
         split: The split to score on; by default "val", else "test".
         images: The image folder of `data`, if it lies elsewhere.
-        size: The fixed input size; by default, the canvas that the model trained on.
+        size: The fixed input size; by default, that of the training images at the model's size.
         iou: That of NMS. This and `max_detections` default to the model's.
         score: The lowest score to keep.
     """
@@ -74,16 +76,17 @@ def export_tflite(
     if not nms and source.model.family == "faster-rcnn":
         raise TfdetError("Faster R-CNN needs NMS between its stages, so it has no --no-nms form.")
     source = replace(source, settings=source.settings.with_fixed_canvas())
-    height, width = source.settings.input_size
+    height, width = source.frame.fitted
     if size is None and height != width:
-        note(f"The input is fixed at {height}x{width}. For turned photos, --size {width}x{height}.")
+        turned = "{1}x{0}".format(*source.settings.input_size)
+        note(f"The input is fixed at {height}x{width}. For turned photos, --size {turned}.")
     return write_checked(source, partial(_write, quantize=quantize, nms=nms), out, not quantize)
 
 
 def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
     content, attachments = _convert_model(source, nms)
     if source.calibration is not None:
-        content = to_int8(content, canvases(source.calibration, source.settings))
+        content = to_int8(content, canvases(source.calibration, source.framed))
     graph = Graph(content)
     if quantize == "float16":
         _halve_kernels(graph)
@@ -96,39 +99,44 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
     with zipfile.ZipFile(path, "a") as archive:  # TFLite's own place for such files
         names = (" ".join(name.splitlines()) for name in source.settings.class_names)
         archive.writestr(LABELS, "\n".join(names))
-        archive.writestr(DESCRIPTION, describe(source.settings, source.score))
+        archive.writestr(DESCRIPTION, describe(source.framed, source.score))
         for name, attachment in attachments.items():
             archive.writestr(name, attachment)
 
 
 def _convert_model(source: Source, nms: bool) -> tuple[bytes, dict[str, bytes]]:
     """Return the float graph, and as an attachment the NMS that it leaves out, if any."""
-    model, settings = source.model, source.settings
-    height, width = settings.input_size
-    sides = np.array([height, width] * 2, "float32")
-    # This NMS also drops a box at the very threshold, and relies on each box to drop itself.
-    iou = min(max(settings.iou, 1e-6), 1 - 1e-6)
+    model, settings, frame = source.model, source.settings, source.frame
+    sides, corner = (np.tile(each, 2).astype("float32") for each in (frame.fitted, frame.offset))
+    iou = safe_iou(settings.iou)
+
+    def network(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return model.candidates(padded(tf.cast(image, tf.float32), frame))
+
+    def as_shares(boxes: tf.Tensor) -> tf.Tensor:
+        return (_transposed(boxes) - corner) / sides
 
     def candidates(image: tf.Tensor) -> Outputs:
-        boxes, scores = model.candidates(tf.cast(image, tf.float32))
-        return {"location": _transposed(boxes) / sides, "score": scores}
+        boxes, scores = network(image)
+        return {"location": as_shares(boxes), "score": scores}
 
     def select(boxes: tf.Tensor, scores: tf.Tensor) -> Outputs:
         found = model.select(boxes[0], scores[0], source.score, iou, settings.max_detections)
-        location, category = _transposed(found["boxes"]) / sides, tf.maximum(found["labels"], 0)
+        location = tf.clip_by_value(as_shares(found["boxes"]), 0, 1)
+        category = tf.maximum(found["labels"], 0)
         values = location, category, found["scores"], found["count"]
         return {name: tf.cast(x, tf.float32)[None] for name, x in zip(OUTPUTS, values, strict=True)}
 
     def detect(image: tf.Tensor) -> Outputs:
-        return select(*model.candidates(tf.cast(image, tf.float32)))
+        return select(*network(image))
 
-    with frozen(model, "float32", to_save=True), plain_ops_only():
-        image = tf.TensorSpec((1, height, width, 3), tf.uint8, "image")
+    with frozen(model, "float32", as_variables), plain_ops_only():
+        image = tf.TensorSpec((1, *frame.fitted.tolist(), 3), tf.uint8, "image")
         content, outputs = _convert(detect if nms else candidates, [image])
         if nms:
             return content, {}
         rest, _ = _convert(
-            lambda boxes, scores: select(_transposed(boxes * sides), scores), outputs
+            lambda boxes, scores: select(_transposed(boxes * sides + corner), scores), outputs
         )
     _order_outputs(graph := Graph(rest))
     return content, {NMS_GRAPH: graph.to_bytes()}

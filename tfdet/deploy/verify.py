@@ -103,7 +103,7 @@ def agreement(
 
 def _probes(source: Source) -> list[Image.Image]:
     """At the very input size, so that both networks get the same pixels."""
-    size = source.settings.input_size
+    size = tuple(source.frame.fitted.tolist())
     data = source.scoring or source.calibration
     if data is None:
         return generated_scenes(size, PROBES)

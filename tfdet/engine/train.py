@@ -129,7 +129,7 @@ def train(
         detector, training, validation, chosen, weights=start, precision=precision, **given
     )
     batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
-    detector.settings = replace(detector.settings, canvas=batches.canvas)
+    detector.settings = replace(detector.settings, canvas=batches.filled)
     limits = Limits(epochs, minutes, started, patience)
     with explaining_lost_workers():
         workers = Workers(devices)

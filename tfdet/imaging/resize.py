@@ -75,8 +75,10 @@ class Placement:
 
     def render(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
         """Return the canvas, with `image` in its place."""
-        colour = _as(np.array(padding_colour(self.rule)), dtype)
-        canvas = np.tile(colour, (*self.canvas, 1))
+        if np.array_equal(self.fitted, self.canvas):
+            return self.fit(image, dtype)
+        canvas = np.empty((*self.canvas, 3), dtype)
+        canvas[:] = np.tile(_as(np.array(padding_colour(self.rule)), dtype), (self.canvas[1], 1))
         (top, left), (bottom, right) = self.offset, self.offset + self.fitted
         canvas[top:bottom, left:right] = self.fit(image, dtype)
         return canvas
@@ -98,14 +100,27 @@ class Placement:
 
 def _interpolate(pixels: np.ndarray, size: Size) -> np.ndarray:
     """Resize from each pixel's four neighbours alone, as PyTorch does and Pillow cannot."""
-    for axis, length in enumerate(size):
-        last = pixels.shape[axis] - 1
-        places = np.clip((np.arange(length) + 0.5) * (last + 1) / length - 0.5, 0, last)
-        low = places.astype(int)
-        below, above = (pixels.take(np.minimum(low + step, last), axis) for step in (0, 1))
-        share = (places - low).astype("float32").reshape((-1,) + (1,) * (2 - axis))
-        pixels = below * (1 - share) + above * share
-    return pixels
+    height, width, channels = pixels.shape
+    (top, bottom, down), (left, right, across) = map(_neighbours, (height, width), size)
+    pixels = pixels.reshape(height, -1)  # NumPy is slow over a short last axis
+    pixels = _blend(pixels[top], pixels[bottom], down[:, None])
+    left, right = ((channels * at[:, None] + np.arange(channels)).ravel() for at in (left, right))
+    pixels = _blend(pixels.take(left, 1), pixels.take(right, 1), across.repeat(channels))
+    return pixels.reshape(*size, channels)
+
+
+def _neighbours(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the old pixels on both sides of each new one, and the share of the second."""
+    places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+    low = places.astype(int)
+    return low, np.minimum(low + 1, old - 1), (places - low).astype("float32")
+
+
+def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
+    blended = np.subtract(second, first, dtype="float32")
+    blended *= share
+    blended += first
+    return np.asarray(blended)
 
 
 def _as(values: np.ndarray, dtype: str) -> np.ndarray:

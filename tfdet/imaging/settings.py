@@ -37,7 +37,7 @@ class Settings:
     parents: tuple[int, ...] | None = None
     """In a class hierarchy, each class's parent, or -1 at the top."""
     canvas: Size | None = None
-    """The one that it trained on, which for photos of one shape is smaller than `input_size`."""
+    """What the images that it trained on filled, without padding, if they lay the same way up."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "class_names", tuple(self.class_names))
@@ -81,11 +81,11 @@ class Settings:
 
     def with_fixed_canvas(self) -> "Settings":
         """Return a copy that gives every image the same canvas."""
-        return replace(self, input_size=self.canvas or self._rounded_up(), stride=None)
+        return replace(self, input_size=self._rounded_up(self.canvas), stride=None)
 
-    def _rounded_up(self) -> Size:
+    def _rounded_up(self, size: Size | None = None) -> Size:
         stride = self.stride or 1
-        height, width = (-(-side // stride) * stride for side in self.input_size)
+        height, width = (-(-side // stride) * stride for side in size or self.input_size)
         return height, width
 
 

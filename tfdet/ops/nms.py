@@ -8,7 +8,7 @@ from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES = 3000
-VOTING_IOU = 0.7
+VOTING_IOU, LEAST_VOTE = 0.7, 0.001
 
 
 def select_detections(
@@ -35,8 +35,9 @@ def select_detections(
     classes = scores.shape[1]
     budget = _larger(CANDIDATES_PER_DETECTION * limit, MIN_CANDIDATES)
     # The best (box, class) pairs all lie in the best boxes, and this spares sorting every pair.
-    _, rows = best(ops.max(scores, axis=1), budget)
-    scores, pairs = best(ops.reshape(_rows(scores, rows), (-1,)), budget)
+    floor = ops.minimum(min_score, LEAST_VOTE) if vote else min_score
+    _, rows = _best_above(floor, ops.max(scores, axis=1), budget)
+    scores, pairs = _best_above(floor, ops.reshape(_rows(scores, rows), (-1,)), budget)
     rows, labels = _rows(rows, pairs // classes), pairs % classes
     if len(boxes.shape) == 3:
         boxes, rows = ops.reshape(boxes, (-1, 4)), rows * boxes.shape[1] + labels
@@ -46,7 +47,8 @@ def select_detections(
     kept, count = nms(apart, scores, min_score, max_iou, limit)
     winners = _rows(boxes, kept)
     if vote:
-        weights = ops.cast(iou(_rows(apart, kept)[:, None], apart) > VOTING_IOU, "float32") * scores
+        near = ops.cast(iou(_rows(apart, kept)[:, None], apart) > VOTING_IOU, "float32")
+        weights = near * ops.where(scores > floor, scores, 0.0)
         winners = ops.matmul(weights, boxes) / ops.maximum(
             ops.sum(weights, 1, keepdims=True), 1e-20
         )
@@ -111,6 +113,18 @@ def best(values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
     """Return the largest values along the last axis and their indices: `most`, or all."""
     available = ops.shape(values)[-1]
     return ops.top_k(values, available + most - _larger(available, most))
+
+
+def _best_above(floor: Tensor, values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
+    """As `best`. Where `most` is no fixed shape anyway, spare sorting what cannot be kept."""
+    if isinstance(most, int):
+        return best(values, most)
+    import tensorflow as tf  # only its graphs come here, and `ops.nonzero` is no TFLite builtin
+
+    places = tf.cast(tf.where(values[1:] > floor), "int32")[:, 0] + 1
+    places = tf.concat([[0], places], axis=0)  # never empty, as NMS pads with this index
+    values, order = best(_rows(values, places), most)
+    return values, _rows(places, order)
 
 
 def _larger(a: Tensor, b: Tensor) -> Tensor:

@@ -28,15 +28,15 @@ def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     if _has_sparse_kernel():
         import tensorflow as tf
 
-        # Several times faster on a CPU, as the gathered rows are never written out.
+        # Many times faster on a CPU, as the gathered rows are never written out.
         outputs = tf.shape(indices)[0]
-        places = tf.stack([tf.range(outputs * taps) // taps, tf.reshape(indices, [-1])], axis=1)
-        return tf.raw_ops.SparseTensorDenseMatMul(
-            a_indices=places,
-            a_values=tf.reshape(weights, [-1]),
-            a_shape=tf.cast([outputs, tf.shape(table)[0]], tf.int64),
-            b=table,
+        places = tf.stack([tf.repeat(tf.range(outputs), taps), tf.reshape(indices, [-1])], axis=1)
+        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=tf.cast(places, tf.int64),
+            values=tf.stop_gradient(tf.reshape(weights, [-1])),
+            dense_shape=tf.cast([outputs, tf.shape(table)[0]], tf.int64),
         )
+        return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=table)
     columns = zip(ops.unstack(indices, taps, axis=1), ops.split(weights, taps, axis=1), strict=True)
     return sum(ops.take(table, rows, axis=0) * weight for rows, weight in columns)
 
