@@ -1,0 +1,29 @@
+"""How near a network comes to the fastest matrix product that this machine has."""
+
+import functools
+import timeit
+
+import numpy as np
+import tensorflow as tf
+
+from tfdet.models.cost import flops_by_stage
+from tfdet.models.detector import Detector
+
+SIDE = 2048
+
+
+@functools.cache
+def peak_flops(precision: str) -> float:
+    matrix = tf.cast(np.random.default_rng(0).random((SIDE, SIDE), "float32"), precision)
+    multiply = tf.function(tf.matmul)
+    return 2 * SIDE**3 / min(timeit.repeat(lambda: multiply(matrix, matrix), number=1, repeat=12))
+
+
+def print_share(
+    model: Detector, canvas: tuple[int, int], seconds: float, steps: bool = False
+) -> None:
+    """A training step has two products going back for each going forward."""
+    precision = model.precision if steps else model.inference_precision
+    rate = sum(flops_by_stage(model, canvas).values()) * (3 if steps else 1) / seconds
+    peak = peak_flops(precision)
+    print(f"  {rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of {peak / 1e9:.0f} in {precision}")

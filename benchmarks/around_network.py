@@ -1,0 +1,40 @@
+"""What SSDLite's `detect` spends outside its network, for 80 classes and a decoded photo."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from photos import PHOTO
+from timing import race
+from torchvision_models import seeded
+
+import tfdet
+from tfdet.imaging.read import read_image
+from tfdet.interpreters import Interpreters
+from tfdet.models.frozen import as_tensors, frozen
+
+BACKGROUND_LEAD = 9.0
+"""Added to the seeded logits, so that as many candidates pass as a trained model has."""
+
+model = tfdet.from_torchvision(seeded("ssdlite", PHOTO))
+for level, anchors in enumerate(model.anchors_by_level):
+    bias = model.get_layer(f"logits{level}").bias
+    is_background = np.arange(bias.shape[0]) % (bias.shape[0] // len(anchors)) == 0
+    bias.assign_add((BACKGROUND_LEAD * is_background).astype("float32"))
+
+photo = read_image(PHOTO, (480, 640))
+place = model.settings.place((480, 640))
+canvas = place.render(photo, "float32")
+with frozen(model, "float32", as_tensors):
+    traced = tf.function(lambda images: model(images)).get_concrete_function(canvas[None])
+network = Interpreters(tf.lite.TFLiteConverter.from_concrete_functions([traced]).convert())
+for score in (0.25, 0.001):
+    passing = np.sum(model.candidates(canvas[None])[1] > score)
+    contenders: dict[str, Any] = {
+        "network, on LiteRT as in detect": lambda: network(images=canvas[None]) and None,
+        "resizing": lambda: place.render(photo, "float32") is None,
+        "detect": partial(model.finder(score, None, None, None), photo),
+    }
+    alone, _, whole = race(f"score {score}, {passing} candidates", contenders, rounds=9).values()
+    print(f"  around the network: {whole / alone - 1:.0%} of its time")

@@ -1,0 +1,54 @@
+"""YOLOv3-416 from JPEG to boxes: against OpenCV DNN and plain Keras, and in int8 OpenVINO.
+
+The weights are seeded, with the objectness bias set so that a realistic number of boxes pass.
+"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import yolov3_peers as peers
+from arithmetic import print_share
+from darknet_files import DARKNET, write_weights
+from photos import PHOTOS, small_to_large
+from timing import race
+
+import tfdet
+from tfdet.imaging.read import read_header
+
+CFG = DARKNET / "cfg/yolov3.cfg"
+OBJECTNESS_BIAS = -3.5
+
+
+def main(folder: Path) -> None:
+    write_weights(CFG, weights := folder / "seeded.weights", objectness=OBJECTNESS_BIAS)
+    default, exact = (tfdet.build_yolov3(weights=weights, precision=p) for p in ("auto", "float32"))
+    network, photos = peers.plain_network(exact), small_to_large(folder)
+    floats = {
+        "OpenCV DNN": peers.with_opencv(weights, CFG),
+        "Keras, combined NMS": peers.with_keras(exact, network),
+        "tfdet": default.detect,
+        "tfdet, float32": exact.detect,
+    }
+    for size, photo in photos.items():
+        seconds = race(size, {name: partial(find, photo) for name, find in floats.items()})
+        print_share(default, default.settings.place(read_header(photo)[0]).canvas, seconds["tfdet"])
+
+    integers = {
+        f"OpenVINO, {name}": find for name, find in peers.with_openvino(exact, network).items()
+    }
+    calibration = tfdet.make_dataset(
+        PHOTOS, [np.zeros((0, 4))] * len(PHOTOS), [[]] * len(PHOTOS), exact.class_names
+    )
+    for quantize, canvas in ((None, "416"), ("int8", "416"), ("int8", "320x416")):
+        file = folder / f"{quantize or 'float32'}-{canvas}.tflite"
+        tfdet.export_tflite(exact, file, quantize=quantize, data=calibration, size=canvas)
+        integers[f"{file.name}, {file.stat().st_size / 1e6:.0f} MB"] = tfdet.load(file).detect
+    for size, photo in photos.items():
+        race(size, {name: partial(find, photo) for name, find in integers.items()})
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
