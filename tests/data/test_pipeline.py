@@ -38,9 +38,12 @@ def data(scenes):
 def test_a_painted_rectangle_stays_in_its_box(seed, count, size):
     box = np.array([20, 30, 100, 70])
     marked = Tile(
-        painted((100, 150), box), (80, 120), box[None] / [150, 100, 150, 100], np.array([7])
+        np.array(painted((100, 150), box)),
+        (80, 120),
+        box[None] / [150, 100, 150, 100],
+        np.array([7]),
     )
-    blank = Tile(painted((50, 50), [0] * 4), (96, 96), np.zeros((0, 4)), np.zeros(0, int))
+    blank = Tile(np.zeros((50, 50, 3), "uint8"), (96, 96), np.zeros((0, 4)), np.zeros(0, int))
     rng = np.random.default_rng(seed)
     tiles = [marked if i == seed % count else blank for i in range(count)]
     pixels, boxes, labels = compose(tiles, size, GEOMETRY, rng)
@@ -79,7 +82,12 @@ def test_it_does_so_from_a_turned_file_to_a_batch(orientation, size, resize, cha
 
 def test_ssds_sampling_zooms_both_ways_and_keeps_what_it_centres():
     box, augment = np.array([40, 30, 100, 70]), replace(GEOMETRY, zoom_out=4)
-    tile = Tile(painted((100, 150), box), (96, 96), box[None] / [150, 100, 150, 100], np.array([7]))
+    tile = Tile(
+        np.array(painted((100, 150), box)),
+        (96, 96),
+        box[None] / [150, 100, 150, 100],
+        np.array([7]),
+    )
     widths = []
     for seed in range(200):
         pixels, boxes, labels = compose([tile], (96, 96), augment, np.random.default_rng(seed))
@@ -93,7 +101,7 @@ def test_ssds_sampling_zooms_both_ways_and_keeps_what_it_centres():
 
 def test_colour_changes_pixels_only(data):
     tile = Tile(
-        painted((64, 64), [9, 9, 40, 40]).point(lambda v: 60 + v // 2),
+        60 + np.array(painted((64, 64), [9, 9, 40, 40])) // 2,
         (64, 64),
         np.array([[0.1, 0.1, 0.6, 0.6]]),
         np.array([0]),

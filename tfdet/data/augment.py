@@ -1,18 +1,21 @@
 """Box-aware augmentation. Scale, crop, flip and mosaic together cost one resize of each pixel."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from tfdet.imaging.boxes import areas, ious
 from tfdet.imaging.read import Size
-from tfdet.imaging.resize import GREY
+from tfdet.imaging.resize import GREY, blank
 
 LUMA = np.array([0.299, 0.587, 0.114])
+IDENTITY = np.eye(3)
+AROUND_GREY = np.cross(IDENTITY, np.full(3, 3**-0.5))
+XYXY = [0, 1, 0, 1]
 MOSAIC_TILES = 4
 MIN_CROP_SIDE = 0.3
 CROP_IOUS = (None, 0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
@@ -62,7 +65,7 @@ class Augmentation:
 class Tile(NamedTuple):
     """An image, the size that it has at a zoom of 1, and its boxes as shares of its sides."""
 
-    image: Image.Image
+    image: np.ndarray
     size: Size
     boxes: np.ndarray
     labels: np.ndarray
@@ -81,17 +84,17 @@ def compose(
     if len(tiles) == MOSAIC_TILES:
         x, y = (round(side * rng.uniform(0.25, 0.75)) for side in (width, height))
         regions = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-    canvas = Image.new("RGB", (width, height), tuple(map(round, colour)))
+    canvas = blank(size, colour)
     pasted = [
         _paste(canvas, tile, np.array(region), augment, rng)
         for tile, region in zip(tiles, regions, strict=True)
     ]
     boxes, labels = map(np.concatenate, zip(*pasted, strict=True))
-    return np.asarray(canvas), boxes, labels
+    return canvas, boxes, labels
 
 
 def _paste(
-    canvas: Image.Image,
+    canvas: np.ndarray,
     tile: Tile,
     region: np.ndarray,
     augment: Augmentation,
@@ -100,39 +103,66 @@ def _paste(
     """Draw the tile in `region` of the canvas, and return the objects that can be seen."""
     place = _crop_by_iou if augment.zoom_out > 1 else _jitter
     corner, extent = place(tile, region[2:] - region[:2], augment, rng)
-    origin, extent = np.rint(region[:2] + corner), np.maximum(1, np.rint(extent))
-    window = np.concatenate(
-        [np.maximum(origin, region[:2]), np.minimum(origin + extent, region[2:])]
-    )
-    if (window[2:] <= window[:2]).any():
+    height, width, _ = tile.image.shape
+    across = _Span.of(region[0], region[2], corner[0], extent[0], width)
+    down = _Span.of(region[1], region[3], corner[1], extent[1], height)
+    if across is None or down is None:
         return tile.boxes[:0], tile.labels[:0]
 
-    crop = (window - np.tile(origin, 2)) / np.tile(extent, 2) * np.tile(tile.image.size, 2)
-    left, top, right, bottom = window.astype(int).tolist()
-    patch = tile.image.resize((right - left, bottom - top), Image.Resampling.BILINEAR, tuple(crop))
-    whole = tile.boxes * np.tile(extent, 2) + np.tile(origin, 2)
-    boxes = np.clip(whole, np.tile(window[:2], 2), np.tile(window[2:], 2))
+    window = np.array([across.shown.start, down.shown.start, across.shown.stop, down.shown.stop])
+    whole = tile.boxes * ((across.extent, down.extent) * 2) + (across.origin, down.origin) * 2
+    boxes = np.minimum(np.maximum(whole, window[XYXY]), window[2:][XYXY])
+    seen = areas(boxes)
     if augment.zoom_out > 1:
         keep = _holds_centres(window, whole)
     else:
-        keep = areas(boxes) >= augment.min_visible * areas(whole)
-    keep &= areas(boxes) > 0
+        keep = seen >= augment.min_visible * areas(whole)
+    keep &= seen > 0
 
-    if rng.random() < augment.flip_horizontal:
-        patch = patch.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        boxes[:, [0, 2]] = left + right - boxes[:, [2, 0]]
-    if rng.random() < augment.flip_vertical:
-        patch = patch.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-        boxes[:, [1, 3]] = top + bottom - boxes[:, [3, 1]]
-    canvas.paste(patch.convert("RGB", _colour_matrix(augment, rng)), (left, top))
+    flips = [rng.random() < chance for chance in (augment.flip_horizontal, augment.flip_vertical)]
+    for axis in itertools.compress((0, 1), flips):
+        boxes[:, axis::2] = window[axis] + window[axis + 2] - boxes[:, axis::2][:, ::-1]
+    crop, colours = tile.image[down.crop, across.crop], _colour_matrix(augment, rng)
+    _paint(canvas[down.shown, across.shown], crop, flips, colours)
     return boxes[keep], tile.labels[keep]
+
+
+class _Span(NamedTuple):
+    """Along one axis: the pixels of an image that are shown, and those of the canvas they fill."""
+
+    crop: slice
+    shown: slice
+    origin: float
+    """Where the whole image would start on the canvas, and `extent` its length there."""
+    extent: float
+
+    @classmethod
+    def of(cls, low: int, high: int, corner: float, extent: float, pixels: int) -> "_Span | None":
+        origin, extent = round(float(low + corner)), max(1, round(float(extent)))
+        start, stop = max(origin, int(low)), min(origin + extent, int(high))
+        first, last = (round((edge - origin) * pixels / extent) for edge in (start, stop))
+        if start >= stop or first >= last:
+            return None
+        scale = (stop - start) / (last - first)
+        return cls(slice(first, last), slice(start, stop), start - first * scale, pixels * scale)
+
+
+def _paint(patch: np.ndarray, pixels: np.ndarray, flips: list[bool], colours: np.ndarray) -> None:
+    import cv2  # several times as fast as Pillow at each of these, but slow to import
+
+    sides = patch.shape[1::-1]
+    while pixels.shape[1::-1] != sides:  # by halves at most, or some pixels would be skipped
+        pixels = cv2.resize(pixels, [*map(max, sides, (side // 2 for side in pixels.shape[1::-1]))])
+    for axis in itertools.compress((1, 0), flips):
+        pixels = cv2.flip(pixels, axis)
+    cv2.transform(pixels, colours, patch)
 
 
 def _jitter(
     tile: Tile, room: np.ndarray, augment: Augmentation, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the image's top left corner and its extent, as `(x, y)` within `room`."""
-    zoom = math.exp(rng.uniform(*np.log(augment.scale)))
+    zoom = math.exp(rng.uniform(math.log(augment.scale[0]), math.log(augment.scale[1])))
     stretch = _factor(augment.aspect, rng) ** np.array([0.5, -0.5])
     extent = np.maximum(1, np.rint(np.array(tile.size[::-1]) * zoom * stretch))
     slide = rng.uniform(-1, 1, 2) * augment.shift * np.minimum(room, extent)
@@ -162,20 +192,16 @@ def _holds_centres(windows: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.all((centres > windows[..., :2]) & (centres < windows[..., 2:]), axis=-1)
 
 
-def _colour_matrix(augment: Augmentation, rng: np.random.Generator) -> tuple[float, ...]:
+def _colour_matrix(augment: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """Return hue, saturation, contrast and brightness as one affine map of RGB."""
     angle = 2 * math.pi * rng.uniform(-augment.hue, augment.hue)
-    grey_axis = np.full(3, 3**-0.5)
-    hue = (
-        math.cos(angle) * np.eye(3)
-        + math.sin(angle) * np.cross(np.eye(3), grey_axis)
-        + (1 - math.cos(angle)) / 3
-    )
+    hue = math.cos(angle) * IDENTITY + math.sin(angle) * AROUND_GREY + (1 - math.cos(angle)) / 3
     saturation, contrast, brightness = (
         _factor(limit, rng) for limit in (augment.saturation, augment.contrast, augment.brightness)
     )
-    linear = contrast * (saturation * np.eye(3) + (1 - saturation) * LUMA) @ hue
-    return tuple(brightness * np.column_stack([linear, np.full(3, GREY * (1 - contrast))]).ravel())
+    matrix = np.full((3, 4), GREY * (1 - contrast))
+    matrix[:, :3] = contrast * (saturation * IDENTITY + (1 - saturation) * LUMA) @ hue
+    return brightness * matrix
 
 
 def _factor(limit: float, rng: np.random.Generator) -> float:

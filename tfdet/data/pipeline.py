@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
 from tfdet.data.augment import MOSAIC_TILES, Augmentation, Tile, compose
 from tfdet.data.order import Epoch, Shuffler
@@ -56,7 +55,7 @@ class Batches:
         turns = settings.resize == "shortest-edge"
         self._tall = np.array([turns and sample.size[0] > sample.size[1] for sample in samples])
         self._shuffler = Shuffler(samples, self._tall)
-        self._images: dict[int, Image.Image] = {}
+        self._tiles: dict[int, Tile] = {}
         self._cached_bytes = 0
         self._order = functools.lru_cache(2)(self._shuffle)
         self._canvas = functools.cache(self._least_canvas)
@@ -121,33 +120,26 @@ class Batches:
         indices = rng.permutation(
             [index, *rng.choice(order.partners[order.windows[index]], others)]
         )
-        tiles = []
-        for chosen in indices:
-            sample = self.samples[chosen]
-            boxes, labels = sample.objects()
-            size = tuple(settings.place(sample.size).fitted)
-            tiles.append(
-                Tile(
-                    self._image(chosen, augment),
-                    size,
-                    boxes / np.tile(sample.size[::-1], 2),
-                    labels,
-                )
-            )
+        tiles = [self._tile(chosen, settings, augment) for chosen in indices]
         example = compose(tiles, canvas, augment, rng, padding_colour(settings.resize))
         return example if located else (example[0], *self.samples[index].objects())
 
-    def _image(self, index: int, augment: Augmentation) -> Image.Image:
+    def _tile(self, index: int, settings: Settings, augment: Augmentation) -> Tile:
         """Decode at the largest size that augmentation will show, and keep it if there is room."""
-        if (image := self._images.get(index)) is None:
-            sample = self.samples[index]
+        sample = self.samples[index]
+        if (tile := self._tiles.get(index)) is None:
+            fitted = self.settings.place(sample.size).fitted
             zoom = augment.most_zoom * (MULTI_SCALE[1] if augment.multi_scale else 1)
-            size = np.minimum(sample.size, np.ceil(self.settings.place(sample.size).fitted * zoom))
-            image = read_image(sample.source, (int(size[0]), int(size[1])))
+            height, width = np.minimum(sample.size, np.ceil(fitted * zoom)).astype(int).tolist()
+            image, (boxes, labels) = read_image(sample.source, (height, width)), sample.objects()
+            shares = boxes / np.tile(sample.size[::-1], 2)
+            tile = Tile(np.asarray(image), tuple(fitted), shares, labels)
             if self._cached_bytes < CACHE_BYTES:
-                self._images[index] = image
-                self._cached_bytes += 4 * image.width * image.height
-        return image
+                self._tiles[index] = tile
+                self._cached_bytes += tile.image.nbytes
+        if settings is self.settings:
+            return tile
+        return tile._replace(size=tuple(settings.place(sample.size).fitted))
 
     def _shuffle(self, epoch: int) -> Epoch:
         rng = np.random.default_rng([self.seed, 1, epoch])

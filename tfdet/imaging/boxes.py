@@ -4,7 +4,7 @@ import numpy as np
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
-    return np.asarray(np.prod(boxes[..., 2:] - boxes[..., :2], axis=-1))
+    return np.asarray((boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1]))
 
 
 def shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Where an image goes on the network's input, and the way back for boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,13 @@ IMAGENET_MEAN = (123.675, 116.28, 103.53)
 
 def padding_colour(rule: str) -> tuple[float, ...]:
     return IMAGENET_MEAN if rule == "shortest-edge" else (GREY,) * 3
+
+
+def blank(size: Size, colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
+    canvas = np.empty((*size, 3), dtype)
+    canvas[:1] = _as(np.array(colour), dtype)
+    canvas[1:] = canvas[0]  # by rows, as NumPy is slow over a short last axis
+    return canvas
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,7 @@ class Placement:
         """Return the canvas, with `image` in its place."""
         if np.array_equal(self.fitted, self.canvas):
             return self.fit(image, dtype)
-        canvas = np.empty((*self.canvas, 3), dtype)
-        canvas[:] = np.tile(_as(np.array(padding_colour(self.rule)), dtype), (self.canvas[1], 1))
+        canvas = blank(self.canvas, padding_colour(self.rule), dtype)
         (top, left), (bottom, right) = self.offset, self.offset + self.fitted
         canvas[top:bottom, left:right] = self.fit(image, dtype)
         return canvas
