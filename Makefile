@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test slow
+.PHONY: demo test slow benchmarks
 
 demo: .venv-demo/installed
 	.venv-demo/bin/tfdet demo
@@ -11,6 +11,9 @@ test: .venv-tox/installed
 slow: .venv-tox/installed
 	.venv-tox/bin/tox run -e peers
 	.venv-tox/bin/tox run-parallel --parallel 2 --parallel-live -e consumers,keras-cv,demo
+
+benchmarks: .venv-tox/installed
+	.venv-tox/bin/tox run -e benchmarks -- $(abspath $(BCCD))
 
 .venv-demo/installed: setup.py
 	$(PYTHON) -m venv .venv-demo

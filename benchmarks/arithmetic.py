@@ -1,18 +1,16 @@
 """How near a network comes to the fastest matrix product that this machine has."""
 
-import functools
 import timeit
 
 import numpy as np
 import tensorflow as tf
 
-from tfdet.models.cost import flops_by_stage
+import tfdet
 from tfdet.models.detector import Detector
 
 SIDE = 2048
 
 
-@functools.cache
 def peak_flops(precision: str) -> float:
     matrix = tf.cast(np.random.default_rng(0).random((SIDE, SIDE), "float32"), precision)
     multiply = tf.function(tf.matmul)
@@ -24,6 +22,6 @@ def print_share(
 ) -> None:
     """A training step has two products going back for each going forward."""
     precision = model.precision if steps else model.inference_precision
-    rate = sum(flops_by_stage(model, canvas).values()) * (3 if steps else 1) / seconds
+    rate = tfdet.info(model, canvas)["flops"] * (3 if steps else 1) / seconds
     peak = peak_flops(precision)
     print(f"  {rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of {peak / 1e9:.0f} in {precision}")

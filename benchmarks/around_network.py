@@ -28,13 +28,15 @@ place = model.settings.place((480, 640))
 canvas = place.render(photo, "float32")
 with frozen(model, "float32", as_tensors):
     traced = tf.function(lambda images: model(images)).get_concrete_function(canvas[None])
-network = Interpreters(tf.lite.TFLiteConverter.from_concrete_functions([traced]).convert())
+network = Interpreters(
+    tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
+)
 for score in (0.25, 0.001):
     passing = np.sum(model.candidates(canvas[None])[1] > score)
     contenders: dict[str, Any] = {
         "network, on LiteRT as in detect": lambda: network(images=canvas[None]) and None,
         "resizing": lambda: place.render(photo, "float32") is None,
-        "detect": partial(model.finder(score, None, None, None), photo),
+        "detect": partial(model.finder(score), photo),
     }
     alone, _, whole = race(f"score {score}, {passing} candidates", contenders, rounds=9).values()
     print(f"  around the network: {whole / alone - 1:.0%} of its time")

@@ -17,7 +17,7 @@ THREADS = cpu_count()
 """What every contender is given."""
 TURN_SECONDS = 0.4
 """Long enough for a quick contender to have the caches, and the last one's threads to sleep."""
-OPTIONAL = ("jax", "matplotlib", "pandas", "scipy", "sklearn")
+OPTIONAL = ("jax", "pandas", "scipy", "sklearn")
 """Keras imports these wherever it finds them, and the peers bring them."""
 
 

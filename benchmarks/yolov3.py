@@ -18,7 +18,7 @@ import tfdet
 from tfdet.imaging.read import read_header
 
 CFG = DARKNET / "cfg/yolov3.cfg"
-OBJECTNESS_BIAS = -3.5
+OBJECTNESS_BIAS = -5.0
 
 
 def main(folder: Path) -> None:

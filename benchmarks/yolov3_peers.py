@@ -17,6 +17,8 @@ from tfdet.backbones.layers import ConvBlock
 from tfdet.models.detector import Detector
 
 SIDE, SCORE, IOU = 416, 0.25, 0.45
+MOST_CANDIDATES = 300
+"""For OpenVINO. On some photos seeded weights pass thousands, and its time would all be NMS."""
 Finder = Callable[[Path], Any]
 cv2.setNumThreads(THREADS)
 
@@ -104,6 +106,7 @@ def _boxes(model: Detector, outputs: tuple[np.ndarray, ...]) -> Any:
         scores.append(chances[:, 4:5] * chances[:, 5:])
     table = np.concatenate(scores)
     rows, labels = np.nonzero(table > SCORE)
+    rows, labels = rows[:MOST_CANDIDATES], labels[:MOST_CANDIDATES]
     return cv2.dnn.NMSBoxesBatched(
         np.concatenate(boxes)[rows], table[rows, labels], labels, SCORE, IOU
     )

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 import tfdet
 import tfdet.weights.download
+from tfdet.cli.main import main
 from tfdet.data.scenes import write_scenes
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -35,6 +37,19 @@ def no_publishers(monkeypatch, tmp_path):
         download(remote, path)
 
     monkeypatch.setattr(tfdet.weights.download, "_download", from_loopback)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run a command in this process; return its exit code, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tfdet", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from unittest import mock
 
+import av
 import keras
 import numpy as np
 import pytest
@@ -203,6 +206,36 @@ def detections(boxes, scores, labels):
         boxes, np.array(scores, "float32"), labels, labels.astype(str), 1000, 1000, "a.jpg"
     )
     return found.select(order)
+
+
+def mosaic(samples, columns, rows):
+    """One sample made of these equal-sized ones, repeated as need be."""
+    height, width = samples[0].size
+    image, boxes, labels = Image.new("RGB", (columns * width, rows * height)), [], []
+    for place in range(columns * rows):
+        part, corner = (
+            samples[place % len(samples)],
+            (place % columns * width, place // columns * height),
+        )
+        image.paste(Image.fromarray(part.image()), corner)
+        boxes += (part.boxes + np.tile(corner, 2)).tolist()
+        labels += part.labels.tolist()
+    return replace(sample(boxes, labels, size=image.size[::-1]), embedded=image)
+
+
+def write_video(path, images, milliseconds, rotation=0):
+    with av.open(path, "w") as video:
+        width, height = images[0].size
+        shape = {"width": width, "height": height, "time_base": Fraction(1, 1000)}
+        stream = video.add_stream("libx264", 25, {"crf": "10"}, **shape)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for image, time in zip(images, milliseconds, strict=True):
+            frame = av.VideoFrame.from_image(image)
+            frame.pts, frame.time_base = time, Fraction(1, 1000)
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    return path
 
 
 def voc_xml(objects, filename="a.jpg", size=(64, 96)):

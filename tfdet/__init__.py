@@ -34,6 +34,7 @@ _HOMES = {
     "build_yolov3": "models.yolo.v3",
     "check": "data.check",
     "choose_strategy": "engine.strategy",
+    "compare": "engine.compare",
     "convert": "data.convert",
     "evaluate": "evaluation.evaluate",
     "export_saved_model": "deploy.saved_model",
@@ -42,11 +43,13 @@ _HOMES = {
     "from_darknet": "weights.cfg_model",
     "from_keras_cv": "models.keras_cv",
     "from_torchvision": "weights.torchvision",
+    "info": "evaluation.info",
     "load": "loading",
     "load_classification": "data.classification",
     "load_dataset": "data.load",
     "make_dataset": "data.memory",
     "save_darknet": "weights.darknet",
+    "study_anchors": "evaluation.anchors",
     "train": "engine.train",
 }
 _MODULES = ("callbacks", "losses")

@@ -5,13 +5,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 # Class and file names are printed as they are, never read as markup.
-console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def note(message: str) -> None:
-    console.print(message, soft_wrap=True)
+    console.print(message)
+
+
+def progress_bar(above: bool = False) -> Progress:
+    """Return one that shows only on a terminal. With `above`, what is printed goes above it."""
+    return Progress(
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        refresh_per_second=2,
+        redirect_stdout=above,
+    )
 
 
 @contextmanager

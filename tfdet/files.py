@@ -22,6 +22,12 @@ def read_text(path: Path) -> str:
         raise TfdetError(f"{path}: no such file.") from None
 
 
+def check_suffix(path: PathLike, *suffixes: str) -> None:
+    """Of a file to write."""
+    if Path(path).suffix.lower() not in suffixes or Path(path).is_dir():
+        raise TfdetError(f"{path} must be the name of a file that ends in {' or '.join(suffixes)}.")
+
+
 def entries(file: Path) -> Iterator[tuple[int, str]]:
     """Yield the number and the text of each line that has any."""
     lines = enumerate(map(str.strip, read_text(file).splitlines()), start=1)

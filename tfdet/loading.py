@@ -28,7 +28,7 @@ def load(path: PathLike, precision: str | None = None) -> Any:
         names = ", ".join(dict.fromkeys(name for name, _ in catalogue.CATALOGUE))
         raise WeightsError(f"{path}: no such model file or folder. Published models: {names}.")
     # Each kind imports only what it needs: a TFLite file runs without TensorFlow.
-    if path.is_dir() or path.suffix == ".tflite":
+    if path.is_dir() or path.suffix.lower() == ".tflite":
         from tfdet.deploy.runtimes import SavedModelDetector, TFLiteDetector
 
         return as_model(

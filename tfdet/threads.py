@@ -19,8 +19,8 @@ def cpu_count() -> int:
 
 def in_threads(function: Callable[[Any], Result], items: Any) -> Iterator[Result]:
     """As `map`, but a few items ahead; only a few, so that an error or Ctrl-C ends it at once."""
-    if isinstance(items, Sized) and len(items) < 2:
-        yield from map(function, items)  # type: ignore[call-overload]
+    if is_one_of_several() or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(function, items)
         return
     threads = cpu_count()
     pending: deque[Future[Result]] = deque()

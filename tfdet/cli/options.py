@@ -22,16 +22,26 @@ Size = Annotated[str | None, Option(help="The input size, N or HxW; for YOLO, in
 Iou = Annotated[float | None, Option(help="The overlap above which NMS drops the weaker box.")]
 MaxDetections = Annotated[int | None, Option(help="The most boxes in an image (100 by default).")]
 Precision = Annotated[str | None, Option(help="auto (the default), float32, bfloat16 or float16.")]
+Split = Annotated[str | None, Option(help="The split to learn from (train by default).")]
+ValData = Annotated[str | None, Option(help="Another dataset to validate on.")]
+Seed = Annotated[int, Option(help="For weights, order and augmentation.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with the run in OUT, if there is one.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in OUT.")]
+Tile = Annotated[bool, Option("--tile", help="Find small objects in large images, tile by tile.")]
+TileSize = Annotated[
+    str | None, Option(help="N or HxW source pixels; by default, as the training photos.")
+]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+def parse_list(text: str | None) -> list[str]:
+    """Read "A,B"."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
 
 
 def parse_pairs(text: str | None) -> dict[str, str]:
     """Read "A=B,C=D"."""
-    pairs = [
-        [side.strip() for side in pair.split("=")]
-        for pair in (text or "").split(",")
-        if pair.strip()
-    ]
+    pairs = [[side.strip() for side in pair.split("=")] for pair in parse_list(text)]
     if any(len(pair) != 2 or not all(pair) for pair in pairs):
         raise TfdetError(f"--class-map takes DATASET_NAME=MODEL_NAME,..., not {text!r}.")
     return dict(pairs)

@@ -1,24 +1,34 @@
 """Results as tables."""
 
+import json
+import textwrap
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from tfdet.evaluation.proposals import COUNTS
-
 MOST_EXAMPLES = 5
+BAR_WIDTH = 40
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def show(result: Any, as_json: bool, print_table: Callable[[Any], None]) -> None:
+    if as_json:
+        print(json.dumps(result))
+    else:
+        print_table(result)
 
 
 def print_metrics(metrics: dict[str, Any]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
     if "per_class" not in metrics:
         console.print(_recall_table(metrics))
         return
     columns = [key for key in ("AP", "AP50", "AP75") if key in metrics]
-    table = Table("class", *(Column(key, justify="right") for key in columns), box=box.SIMPLE_HEAD)
+    table = _table("class", *columns)
     for name, scores in metrics["per_class"].items():
         table.add_row(name, *(_figure(scores[key]) for key in columns))
     table.add_row("all", *(_figure(metrics[key]) for key in columns), style="bold")
@@ -27,14 +37,12 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         if figures := [
             f"{key} {_figure(value)}" for key, value in metrics.items() if key.startswith(prefix)
         ]:
-            console.print("  " + "  ".join(figures), soft_wrap=True)
+            console.print("  " + "  ".join(figures))
 
 
 def print_check(report: dict[str, Any]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     splits, sizes = report["splits"], report["box_sizes"]
-    columns = (Column(name, justify="right") for name in splits)
-    table = Table(f"{report['format']} format", *columns, box=box.SIMPLE_HEAD)
+    table = _table(f"{report['format']} format", *splits)
     for key in ("images", "backgrounds", "boxes"):
         table.add_row(key, *(str(split[key]) for split in splits.values()), style="bold")
     for name in report["classes"]:
@@ -47,7 +55,7 @@ def print_check(report: dict[str, Any]) -> None:
             + "{least:g} to {most:g} pixels, median {median:g}".format_map(sizes[side])
         )
 
-    def show(title: str, lines: list[str], most: int | None = MOST_EXAMPLES) -> None:
+    def list_out(title: str, lines: list[str], most: int | None = MOST_EXAMPLES) -> None:
         if lines:
             more = ["and more, which --json lists"] if len(lines[:most]) < len(lines) else []
             console.print("\n  ".join([f"{title} ({len(lines)}):", *lines[:most], *more]))
@@ -56,7 +64,7 @@ def print_check(report: dict[str, Any]) -> None:
         f"{' = '.join(each['files'])} ({', '.join(each['splits'])})"
         for each in report["duplicates"]
     ]
-    show("Images that are in several splits", twins)
+    list_out("Images that are in several splits", twins)
     repairs, problems = defaultdict(list), []
     for each in report["problems"]:
         place = each["file"] + (f", line {each['line']}" if each["line"] else "")
@@ -65,17 +73,64 @@ def print_check(report: dict[str, Any]) -> None:
         else:
             problems.append(f"{place}: {each['problem']}")
     for what, places in repairs.items():
-        show(f"Repaired on loading: {what}", places)
-    show("Problems to fix", problems, most=None)
+        list_out(f"Repaired on loading: {what}", places)
+    list_out("Problems to fix", problems, most=None)
     if report["ok"]:
         console.print("Ready to train on.")
 
 
+def print_info(about: dict[str, Any]) -> None:
+    names = textwrap.shorten(", ".join(about["classes"]), 60, placeholder=" ...")
+    lines = {
+        "Model": about.get("name", "an export; its .keras file has the parameters and FLOPs"),
+        "Input": "{}x{}, ".format(*about["input_size"]) + about["resize"],
+        "Classes": f"{len(about['classes'])}: {names}",
+    } | {key.capitalize(): f"{about[key]:,}" for key in ("parameters", "boxes") if key in about}
+    console.print("\n".join(f"{title:<12}{text}" for title, text in lines.items()))
+    if "flops" in about:
+        table = _table("stage", "GFLOPs", "share")
+        for stage, flops in (about["flops_by_stage"] | {"all": about["flops"]}).items():
+            figures = f"{flops / 1e9:.2f}", f"{flops / about['flops']:.0%}"
+            table.add_row(stage, *figures, style="bold" if stage == "all" else None)
+        console.print(table)
+
+
+def print_anchors(study: dict[str, Any]) -> None:
+    table = _table("k", "mean IoU")
+    table.add_column()
+    for count, iou in study["mean_iou"].items():
+        style = "bold" if count == len(study["anchors"]) else None
+        bar = ("#" if console.options.ascii_only else "\u2588") * round(BAR_WIDTH * iou)
+        table.add_row(str(count), _figure(iou), bar, style=style)
+    console.print(table)
+    pairs = ", ".join(f"({width:g}, {height:g})" for width, height in study["anchors"])
+    console.print(f"Widths and heights, in input pixels:\nanchors=[{pairs}]")
+
+
+def print_comparison(rows: list[dict[str, Any]]) -> None:
+    table = _table("model", "input", "AP", "AP50", "AP small", "ms", "GFLOPs", "MB")
+    for row in rows:
+        if "error" in row:
+            table.add_row(row["model"], "failed")
+            continue
+        scores = (_figure(row[key]) for key in ("AP", "AP50", "AP_small"))
+        costs = (f"{row[key]:.1f}" for key in ("latency_ms", "gflops", "file_mb"))
+        table.add_row(row["model"], "{}x{}".format(*row["input_size"]), *scores, *costs)
+    console.print(table)
+
+
+def _table(first: str, *figures: str) -> Table:
+    columns = (Column(title, justify="right") for title in figures)
+    return Table(
+        Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, collapse_padding=True
+    )
+
+
 def _recall_table(metrics: dict[str, Any]) -> Table:
     columns = ("R50", "R70", "AR")
-    table = Table("proposals", *columns, box=box.SIMPLE_HEAD)
-    for count in COUNTS:
-        table.add_row(str(count), *(_figure(metrics[f"{key}@{count}"]) for key in columns))
+    table = _table("proposals", *columns)
+    for count in dict.fromkeys(key.partition("@")[2] for key in metrics):
+        table.add_row(count, *(_figure(metrics[f"{key}@{count}"]) for key in columns))
     return table
 
 

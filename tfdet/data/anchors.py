@@ -29,9 +29,18 @@ def fit_anchors(
     seed: int = 0,
 ) -> np.ndarray:
     """Return `k` `(width, height)` anchors, smallest first, in pixels of an input of `size`."""
+    return cluster(shapes_in(data, size, resize, split, images), k, seed)
+
+
+def shapes_in(
+    data: Dataset | PathLike,
+    size: int | str | Size,
+    resize: str,
+    split: str | None,
+    images: PathLike | None,
+) -> np.ndarray:
     data = as_dataset(data, split, images, TRAIN_SPLITS)
-    settings = Settings(tuple(data.class_names), parse_size(size), resize, stride=1)
-    return cluster(box_shapes(data, settings), k, seed)
+    return box_shapes(data, Settings(("any",), parse_size(size), resize, stride=1))
 
 
 def cluster(shapes: np.ndarray, k: int, seed: int) -> np.ndarray:

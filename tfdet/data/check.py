@@ -13,8 +13,8 @@ from tfdet.data.formats.records import Finding
 from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.data.sheet import draw_sheet
-from tfdet.errors import ImageError, TfdetError
-from tfdet.files import PathLike, written_whole
+from tfdet.errors import ImageError
+from tfdet.files import PathLike, check_suffix, written_whole
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import check_whole, encoded
 from tfdet.threads import in_threads
@@ -35,9 +35,8 @@ def check(
     Args:
         sheet: A picture to write, of labelled samples above and augmented ones below.
     """
-    if sheet is not None and Path(sheet).suffix.lower() not in (".jpg", ".jpeg", ".png"):
-        raise TfdetError(f"{sheet} must end in .jpg or .png.")
     if sheet is not None:
+        check_suffix(sheet, ".jpg", ".jpeg", ".png")
         check_outside(sheet, data)
     files = DatasetFiles(data, images, format)
     by_record, findings = files.examine_all()

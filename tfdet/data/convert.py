@@ -33,9 +33,7 @@ def convert(
         format: That of `data`, if it has several.
     """
     check_choice("format", to, WRITERS)
-    out = Path(out)
-    if out.is_file() or any(out.glob("*")):
-        raise TfdetError(f"{out} exists; --out takes a new or empty folder.")
+    check_empty(out := Path(out))
     splits: dict[str, list[Sample]] = {}
     if not isinstance(data, Dataset):
         check_outside(out, data)
@@ -46,6 +44,11 @@ def convert(
         draft.mkdir()
         WRITERS[to](draft, writers.Contents(data.class_names, _stems(data.samples), splits))
     return out
+
+
+def check_empty(out: Path) -> None:
+    if out.is_file() or any(out.glob("*")):
+        raise TfdetError(f"{out} exists; --out takes a new or empty folder.")
 
 
 def _stems(samples: Sequence[Sample]) -> dict[Sample, str]:

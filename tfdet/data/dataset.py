@@ -1,5 +1,6 @@
 """A list of labelled images with their class names."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from tfdet.data.pipeline import Batches
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError
 from tfdet.imaging.detect import Detects
+from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings
 
 if TYPE_CHECKING:
@@ -39,6 +41,12 @@ class Dataset:
     def __repr__(self) -> str:
         boxes = sum(len(sample.labels) for sample in self)
         return f"<Dataset: {len(self)} images, {boxes} boxes, {len(self.class_names)} classes>"
+
+    @property
+    def photo_size(self) -> Size:
+        """That of the image of median area."""
+        height, width = sorted((sample.size for sample in self), key=math.prod)[len(self) // 2]
+        return int(height), int(width)
 
     def hold_out(self, share: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """Return the rest and a random `share` of the images."""

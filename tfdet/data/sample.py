@@ -41,6 +41,11 @@ class Sample:
         """False if only the image's class is known. It then has one label and an all-zero box."""
         return len(self.labels) != 1 or bool(self.boxes.any())
 
+    @property
+    def scored(self) -> np.ndarray:
+        """Which objects a model must find."""
+        return np.asarray(~(self.crowd | self.difficult))
+
     def image(self) -> np.ndarray:
         """Return the upright image as RGB uint8."""
         return np.array(read_image(self.source))

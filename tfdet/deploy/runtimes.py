@@ -37,7 +37,7 @@ class ExportedDetector(Detects):
         """Whether the file's other ways in give the same result as the one that `infer` takes."""
         return True
 
-    def runner(self, settings: Settings, score: float) -> Runner:
+    def runner(self, settings: Settings, score: float, wanted: np.ndarray) -> Runner:
         own = self.settings
         if (settings.input_size, settings.iou) != (
             own.input_size,

@@ -23,7 +23,7 @@ from tfdet.deploy.int8.quantize import to_int8
 from tfdet.deploy.source import Source
 from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike
+from tfdet.files import PathLike, check_suffix
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
@@ -63,9 +63,7 @@ def export_tflite(
         iou: That of NMS. This and `max_detections` default to the model's.
         score: The lowest score to keep.
     """
-    out = Path(out)
-    if out.suffix != ".tflite" or out.is_dir():
-        raise TfdetError(f"{out} must be the name of a file that ends in .tflite.")
+    check_suffix(out := Path(out), ".tflite")
     if quantize is not None:
         check_choice("quantization", quantize, ("int8", "float16"))
     if quantize == "int8" and data is None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfdet.console import note
+from tfdet.console import note, sparing_logging
 from tfdet.deploy.source import Source, generated_scenes
 from tfdet.errors import TfdetError
 from tfdet.evaluation.evaluate import evaluate
@@ -51,7 +51,7 @@ def write_checked(
     """Have `write` make the export, and print its size, its latency and any scores."""
     probes, tolerance = _probes(source), EXACT if exact else ROUNDED
     # Not a folder that has appeared since: that is another export's version.
-    with written_whole(path, replace_folder=any(path.glob("*"))) as draft:
+    with written_whole(path, replace_folder=any(path.glob("*"))) as draft, sparing_logging():
         write(source, draft)
         exported = load(draft)
         if not exported.is_consistent(probes[0]):

@@ -20,6 +20,7 @@ from tfdet.engine.optimizers import make_optimizer, plan_rates
 from tfdet.engine.progress import ProgressBar, StopIfNotFinite
 from tfdet.engine.recipes import Recipe
 from tfdet.engine.run_folder import RunFolder
+from tfdet.engine.run_report import RunReport
 from tfdet.engine.schedule import Schedule
 from tfdet.engine.validation import KeepBest, MeanAveragePrecision
 from tfdet.engine.workers import Workers
@@ -55,6 +56,7 @@ class Run:
         limits: Limits,
         folder: RunFolder,
         extra_callbacks: Sequence[keras.callbacks.Callback],
+        report: bool,
     ) -> None:
         self.model, self.batches, self.recipe, self.folder = model, batches, recipe, folder
         self.workers = Workers.of(model)
@@ -72,7 +74,9 @@ class Run:
 
         scoring = [] if validation is None else [MeanAveragePrecision(validation)]
         scored = self._saved.get("scored")
-        seconds = _seconds_to_train(model, scoring, limits, 1 - progress["progress"], scored)
+        self._report = RunReport(model, batches.samples, scoring) if report else None
+        share_left = 1 - progress["progress"]
+        seconds = _seconds_to_train(model, scoring, self._report, limits, share_left, scored)
         self._plan = {"rates": rates, "scored": len(scoring[0].data) if scoring else None}
         self.schedule = Schedule(recipe.lr, recipe.decay, recipe.warm_up, seconds)
         self.keep_best = KeepBest(folder.model, limits.patience)
@@ -116,6 +120,8 @@ class Run:
             early = "Stopped early. " if self.schedule.progress < 1 else ""
             scores = f"val AP {best['val_AP']:.3f}, AP50 {best['val_AP50']:.3f}"
             note(f"{early}Kept epoch {best['epoch']}: {scores}.")
+        if self._report:
+            self._report.write(self.folder)
 
     def _take_steps(self, interrupts: Interrupts, pace: Pace) -> int:
         """Return the signal that ended them, or 0."""
@@ -182,6 +188,7 @@ class Run:
 def _seconds_to_train(
     model: Detector,
     scoring: list[MeanAveragePrecision],
+    report: RunReport | None,
     limits: Limits,
     share_left: float,
     scored: int | None,
@@ -195,4 +202,5 @@ def _seconds_to_train(
         callback.set_model(model)
         # Twice: time may run out during one validation, and the end needs another.
         closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes, scored)
+    closing += report.seconds() if report else 0
     return deadline - closing - time.monotonic()

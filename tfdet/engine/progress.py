@@ -5,9 +5,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from tfdet.console import console, note
+from tfdet.console import note, progress_bar
 from tfdet.engine.schedule import Schedule
 from tfdet.errors import TfdetError
 
@@ -18,20 +17,7 @@ class ProgressBar(keras.callbacks.Callback):
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
         self._schedule = schedule
-        columns = (
-            TextColumn("{task.description}"),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-        )
-        self.display = Progress(
-            *columns,
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-            refresh_per_second=2,
-            redirect_stdout=False,
-        )
+        self.display = progress_bar()
         self._task = self.display.add_task("starting", total=1)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:

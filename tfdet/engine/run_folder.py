@@ -29,14 +29,14 @@ class RunFolder:
         self.path = path
         self.model, self.log = path / "model.keras", path / "log.csv"
         self.record, self.checkpoint = path / "run.json", path / "checkpoint.npz"
-        self.tensorboard = path / "tensorboard"
+        self.tensorboard, self.report = path / "tensorboard", path / "report.html"
         if resume and overwrite:
             raise TfdetError("Give --resume or --overwrite, not both.")
         if path.exists() and not path.is_dir():
             raise TfdetError(f"{path} is a file; --out takes a folder.")
         self.earlier = self._read() if resume and self.record.exists() else None
         """The record of the run to resume, if there is one."""
-        files = self.model, self.log, self.record, self.checkpoint, self.tensorboard
+        files = self.model, self.log, self.record, self.checkpoint, self.tensorboard, self.report
         if not (overwrite or self.earlier) and any(file.exists() for file in files):
             way = (
                 f"It has no {self.record.name} to resume by."
@@ -74,7 +74,7 @@ class RunFolder:
             shutil.rmtree(draft)
         if not self.earlier:
             shutil.rmtree(self.tensorboard, ignore_errors=True)
-            for file in (self.checkpoint, self.log):
+            for file in (self.checkpoint, self.log, self.report):
                 file.unlink(missing_ok=True)
         versions = {each.__name__: each.__version__ for each in (tfdet, keras, tf, np)}
         self._record: dict[str, Any] = {

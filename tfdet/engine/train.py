@@ -64,6 +64,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     checkpoint_minutes: float = 5,
+    report: bool = True,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     started: float | None = None,
 ) -> Detector:
@@ -129,7 +130,9 @@ def train(
         detector, training, validation, chosen, weights=start, precision=precision, **given
     )
     batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
-    detector.settings = replace(detector.settings, canvas=batches.filled)
+    detector.settings = replace(
+        detector.settings, canvas=batches.filled, photo_size=training.photo_size
+    )
     limits = Limits(epochs, minutes, started, patience)
     with explaining_lost_workers():
         workers = Workers(devices)
@@ -145,7 +148,7 @@ def train(
         else:
             _announce(detector, training, chosen, devices)
             trained = setup.on_replicas(detector, devices, seed)
-            run = Run(trained, batches, validation, chosen, limits, folder, callbacks)
+            run = Run(trained, batches, validation, chosen, limits, folder, callbacks, report)
             if workers.is_chief:
                 folder.start(settings, strategy=describe(devices), precision=detector.precision)
             run.fit(60 * checkpoint_minutes)

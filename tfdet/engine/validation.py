@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,14 @@ class MeanAveragePrecision(Callback):
             run = InferenceGraph(model, freeze=False).runner(model.settings, LOWEST_SCORE)
             self._find = partial(detect_one, run=run, settings=model.settings, score=LOWEST_SCORE)
 
+    @cached_property
+    def pace(self) -> float:
+        """The seconds that an image takes."""
+        self._score(self.data[:1])  # the first call is slow
+        began = time.monotonic()
+        self._score(trial := self.data[:TRIAL_IMAGES])
+        return float(self._workers.largest(time.monotonic() - began) / len(trial))
+
     def limit_to(self, share: float, seconds: float, images: int | None = None) -> float:
         """Take only `share` of a run of `seconds`, and return how long one validation will take.
 
@@ -61,15 +69,11 @@ class MeanAveragePrecision(Callback):
         cut to the `images` that a resumed run was scored on.
         """
         self._time_share = share
-        self._score(self.data[:1])  # the first call is slow
-        began = time.monotonic()
-        self._score(trial := self.data[:TRIAL_IMAGES])
-        pace = self._workers.largest(time.monotonic() - began) / len(trial)
-        affordable = images or max(MIN_IMAGES, int(share * seconds / pace))
+        affordable = images or max(MIN_IMAGES, int(share * seconds / self.pace))
         if affordable < len(self.data):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time.")
             _, self.data = self.data.hold_out(affordable / len(self.data))
-        return pace * len(self.data)
+        return self.pace * len(self.data)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         began = time.monotonic()
@@ -80,6 +84,9 @@ class MeanAveragePrecision(Callback):
             self._due = began + (time.monotonic() - began) / self._time_share
 
     def _score(self, data: Dataset) -> dict[str, Any]:
+        return coco_metrics(data, self.detect(data))
+
+    def detect(self, data: Dataset) -> list[Detections]:
         """Each worker detects in its share of the images, and all get all the results."""
         own = range(self._workers.index, len(data), self._workers.count)
         each = in_threads(self._find, [data[index].source for index in own])
@@ -91,7 +98,7 @@ class MeanAveragePrecision(Callback):
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         by_image = np.split(rows, np.searchsorted(rows[:, 0], range(1, len(data))))
         found = [_detections(*pair, data) for pair in zip(by_image, data, strict=True)]
-        return coco_metrics(data, as_labelled(found, data, self.model.settings.parents))
+        return as_labelled(found, data, self.model.settings.parents)
 
 
 def _detections(rows: np.ndarray, sample: Sample, data: Dataset) -> Detections:

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import as_dataset
-from tfdet.errors import DatasetError, check_choice
+from tfdet.errors import DatasetError, TfdetError, check_choice
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.proposals import COUNTS, proposal_metrics
 from tfdet.evaluation.voc import voc_metrics
-from tfdet.files import PathLike
-from tfdet.imaging.detect import Detects
+from tfdet.files import PathLike, check_suffix
+from tfdet.imaging.detect import Detects, Tile
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE
@@ -40,6 +41,8 @@ def evaluate(
     size: int | str | Size | None = None,
     iou: float | None = None,
     precision: str | None = None,
+    tile: Tile = False,
+    report: PathLike | None = None,
 ) -> dict[str, Any]:
     """Return `{"AP", "AP50", ..., "per_class": {name: {...}}}`, as fractions.
 
@@ -52,8 +55,15 @@ def evaluate(
             stage, or of any other model's boxes whatever their classes.
         class_map: From the dataset's class names to the model's, where they differ.
         size: The input size, `iou` the NMS threshold and `precision` the arithmetic to run with.
+        tile: As in `detect`.
+        report: An HTML page to write, of the scores and the errors.
     """
     check_choice("metric", metric, METRICS)
+    if report is not None:
+        check_suffix(report, ".html", ".htm")
+        if metric == "proposals":
+            raise TfdetError("A report is of classes, which --metric proposals leaves out.")
+    path = None if isinstance(model, Detects) else Path(model)
     data = as_dataset(data, split, images, ("val", "test"))
     if not any(len(sample.labels) and sample.located for sample in data):
         raise DatasetError("The images to evaluate on have no labelled objects.")
@@ -63,9 +73,16 @@ def evaluate(
     elif hasattr(model, "proposer"):
         model = model.proposer(max(COUNTS))
     score = 0.0 if metric == "proposals" else LOWEST_SCORE
-    found = model.detect([sample.source for sample in data], score, iou, size=size)
+    found = model.detect([sample.source for sample in data], score, iou, size=size, tile=tile)
     if metric != "proposals":
         found = as_labelled(found, data, model.settings.parents)
+    if report is not None:
+        from tfdet.evaluation.report import write_report
+
+        run = path and (path.parent if path.name == "model.keras" else path)
+        title = str(path) if path else getattr(model, "name", "Model")
+        subject = f"images of the {split} split" if split else "images"
+        write_report(Path(report), data, found, title, subject, run and run / "log.csv")
     return METRICS[metric](data, found)
 
 

@@ -1,29 +1,64 @@
-"""The arithmetic that a network does for one image."""
+"""`info`: what a model is, and the arithmetic that it does for one image."""
 
 import math
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from tfdet.errors import TfdetError
+from tfdet.files import PathLike
+from tfdet.imaging.detect import Detects
+from tfdet.imaging.read import Size
+from tfdet.loading import as_model
 from tfdet.models.detector import Detector
+from tfdet.models.inference import require_tensorflow
+from tfdet.models.names import BUILDERS
 
 STAGES = {"backbone": "backbone", "rpn": "region proposals", "head": "region head"}
 """By the name of the model within."""
 
 
-def trace(model: Detector, canvas: Sequence[int]) -> Any:
-    image = tf.TensorSpec((1, *map(int, canvas), 3))
-    return tf.function(model.candidates, autograph=False).get_concrete_function(image)
+def info(model: Detects | PathLike, size: int | str | Size | None = None) -> dict[str, Any]:
+    """Return what `tfdet info --json` prints. A name is that network, with no download.
+
+    Args:
+        size: The input to count for; by default the model's, or the canvas that it trained on.
+    """
+    require_tensorflow("tfdet.info")
+    if not isinstance(model, Detects) and str(model) in BUILDERS and not os.path.exists(model):
+        model, size = BUILDERS[str(model)](input_size=size), None
+    detector = as_model(model)
+    settings = detector.settings.updated(input_size=size).with_fixed_canvas()
+    about = {
+        "classes": detector.class_names,
+        "input_size": list(settings.input_size),
+        "resize": settings.resize,
+    }
+    if not isinstance(detector, Detector):
+        if size is not None:
+            raise TfdetError("The size of an exported model was fixed when it was exported.")
+        return about | {"input_size": list(detector.input_size)}
+    image = tf.TensorSpec((1, *settings.input_size, 3))
+    traced = tf.function(detector.candidates, autograph=False).get_concrete_function(image)
+    stages = _flops_by_stage(traced.graph, settings.input_size[0])
+    return {
+        "name": detector.name,
+        **about,
+        "parameters": detector.count_params(),
+        "boxes": traced.structured_outputs[1].shape[1],
+        "flops": sum(stages.values()),
+        "flops_by_stage": stages,
+    }
 
 
-def flops_by_stage(model: Detector, canvas: Sequence[int]) -> dict[str, int]:
+def _flops_by_stage(graph: tf.Graph, height: int) -> dict[str, int]:
     """Count two for each multiply-add of a convolution or a matrix product, as Darknet does."""
     flops: Counter[str] = Counter()
     stride = 1
-    for op in trace(model, canvas).graph.get_operations():
+    for op in graph.get_operations():
         if not (terms := _terms(op)):
             continue
         shape = op.outputs[0].shape
@@ -31,7 +66,7 @@ def flops_by_stage(model: Detector, canvas: Sequence[int]) -> dict[str, int]:
         stage = next((STAGES[name] for name in scopes if name in STAGES), "neck and outputs")
         if stage == "backbone":
             if shape.rank == 4 and shape[1] > 1:  # not a gate, which is pooled to one cell
-                stride = 2 ** round(math.log2(canvas[0] / shape[1]))
+                stride = 2 ** round(math.log2(height / shape[1]))
             stage = f"backbone, stride {stride}"
         flops[stage] += 2 * terms * shape.num_elements()
     return dict(flops)

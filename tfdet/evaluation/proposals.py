@@ -16,7 +16,7 @@ THRESHOLDS = np.linspace(0.5, 0.95, 10)
 def proposal_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
     """Return the recall of the best `n` boxes: at IoU 0.5, at 0.7, and averaged up to 0.95."""
     overlaps = [
-        ious(sample.boxes[~(sample.crowd | sample.difficult), None], detections.boxes)
+        ious(sample.boxes[sample.scored, None], detections.boxes)
         for sample, detections in zip(data, found, strict=True)
     ]
     metrics: dict[str, float] = {}

@@ -11,18 +11,19 @@ from tfdet.imaging.boxes import areas, ious, shared_areas
 from tfdet.imaging.detections import Detections
 
 HIT, MISS, IGNORED = 1, 0, -1
+MIN_IOU = 0.5
 
 
 def voc_metrics(
-    data: Dataset, found: Sequence[Detections], eleven_point: bool, min_iou: float = 0.5
+    data: Dataset, found: Sequence[Detections], eleven_point: bool, min_iou: float = MIN_IOU
 ) -> dict[str, Any]:
     """Return the mean AP and each class's. VOC has one threshold, so "AP" and "AP50" are equal."""
-    outcomes = np.concatenate([_judge(*pair, min_iou) for pair in zip(data, found, strict=True)])
+    outcomes = np.concatenate([judge(*pair, min_iou)[0] for pair in zip(data, found, strict=True)])
     scores = np.concatenate([detections.scores for detections in found])
     labels = np.concatenate([detections.labels for detections in found])
     order = np.argsort(-scores, kind="stable")
     outcomes, labels = outcomes[order], labels[order]
-    objects = np.concatenate([sample.labels[~(sample.difficult | sample.crowd)] for sample in data])
+    objects = np.concatenate([sample.labels[sample.scored] for sample in data])
 
     precisions = {
         data.class_names[label]: _average_precision(
@@ -35,11 +36,13 @@ def voc_metrics(
     return {"AP": mean, "AP50": mean, "per_class": per_class}
 
 
-def _judge(sample: Sample, found: Detections, min_iou: float) -> np.ndarray:
-    """Return the outcome of each detection. Each tries for the one object that it overlaps most."""
+def judge(
+    sample: Sample, found: Detections, min_iou: float = MIN_IOU
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each detection's outcome, and the object that it overlaps most, and so tries for."""
     outcomes = np.full(len(found), MISS)
     if not len(sample.labels):
-        return outcomes
+        return outcomes, np.zeros(len(found), int)
     guesses, truths = found.boxes[:, None].astype(float), sample.boxes.astype(float)
     alike = found.labels[:, None] == sample.labels
     overlaps = ious(guesses, truths) * (alike & ~sample.crowd)
@@ -47,19 +50,23 @@ def _judge(sample: Sample, found: Detections, min_iou: float) -> np.ndarray:
     within = shared_areas(guesses, truths) >= min_iou * areas(guesses)
     outcomes[(alike & sample.crowd & within).any(axis=1)] = IGNORED
 
-    taken = set()
+    taken, owners = set(), overlaps.argmax(axis=1)
     for index in np.argsort(-found.scores, kind="stable"):
-        best = overlaps[index].argmax()
-        if overlaps[index, best] >= min_iou and best not in taken:
+        if overlaps[index, best := owners[index]] >= min_iou and best not in taken:
             outcomes[index] = IGNORED if sample.difficult[best] else HIT
             if not sample.difficult[best]:
                 taken.add(best)
-    return outcomes
+    return outcomes, owners
+
+
+def precision_curve(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hits so far and the precision, at each of some hits and misses."""
+    hits = np.cumsum(outcomes)
+    return hits, hits / np.arange(1, len(hits) + 1)
 
 
 def _average_precision(outcomes: np.ndarray, objects: int, eleven_point: bool) -> float:
-    hits = np.cumsum(outcomes)
-    precision = hits / np.arange(1, len(hits) + 1)
+    hits, precision = precision_curve(outcomes)
     best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
     if eleven_point:  # in whole numbers: 0.1 * 3 is a little over 0.3
         reached = np.searchsorted(10 * hits, np.arange(11) * objects)

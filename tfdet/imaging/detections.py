@@ -1,6 +1,8 @@
 """What was found in one image."""
 
+import io
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +11,9 @@ from PIL import Image
 
 from tfdet.imaging.draw import draw_boxes
 from tfdet.imaging.read import ImageSource, read_image
+
+ARRAYS = ("boxes", "scores", "labels", "names")
+NOTEBOOK_SIDE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +40,29 @@ class Detections:
 
     def select(self, which: Any) -> "Detections":
         """Return the detections that a mask, a slice or a list of indices picks."""
-        arrays = ("boxes", "scores", "labels", "names")
-        return replace(self, **{name: getattr(self, name)[which] for name in arrays})
+        return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
 
-    def draw(self) -> Image.Image:
-        """Return the source image with the boxes, names and scores on it."""
-        captions = [
-            f"{name} {score:.2f}" for name, score in zip(self.names, self.scores, strict=True)
-        ]
-        return draw_boxes(read_image(self.source), self.boxes, self.labels, captions)
+    def joined(self, parts: Sequence["Detections"]) -> "Detections":
+        """Return this image with the detections of all the `parts`, in their order."""
+        arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in ARRAYS}
+        return replace(self, **arrays)
+
+    def draw(self, side: int | None = None) -> Image.Image:
+        """Return the source image with the boxes, names and scores, resized to a longer `side`."""
+        return self.draw_with([f"{score:.2f}" for score in self.scores], side)
+
+    def draw_with(self, remarks: Sequence[str | None], side: int | None = None) -> Image.Image:
+        """As `draw`, with a remark after each name, or None for a box without a caption."""
+        scale = side / max(self.width, self.height) if side else 1
+        size = max(1, round(self.height * scale)), max(1, round(self.width * scale))
+        image = read_image(self.source, size if side else None)
+        return draw_boxes(image, self.boxes * scale, self.labels, self.names.tolist(), remarks)
+
+    def _repr_jpeg_(self) -> bytes:
+        """What a notebook shows."""
+        side = int(np.clip(max(self.width, self.height), NOTEBOOK_SIDE // 2, NOTEBOOK_SIDE))
+        self.draw(side).save(file := io.BytesIO(), "JPEG", quality=90)
+        return file.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `tfdet detect --json` prints."""

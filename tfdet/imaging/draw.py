@@ -4,9 +4,14 @@ import colorsys
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
+
+from tfdet.imaging.boxes import areas
+from tfdet.imaging.fonts import font_for
 
 GOLDEN_RATIO = 0.618034
+LEAST_TEXT = 10
+LONGEST_NAME = 40
 
 
 def class_colour(label: int) -> tuple[int, ...]:
@@ -16,20 +21,38 @@ def class_colour(label: int) -> tuple[int, ...]:
 
 
 def draw_boxes(
-    image: Image.Image, boxes: np.ndarray, labels: np.ndarray, captions: Sequence[str]
+    image: Image.Image,
+    boxes: np.ndarray,
+    labels: np.ndarray,
+    names: Sequence[str],
+    remarks: Sequence[str | None] | None = None,
 ) -> Image.Image:
-    """Draw on `image` and return it. Earlier boxes lie on top."""
-    line = max(1, round(max(image.size) / 400))
-    font = ImageFont.load_default(max(10, max(image.size) // 48))
-    draw = ImageDraw.Draw(image)
-    rows = list(zip(boxes.tolist(), map(class_colour, labels.tolist()), captions, strict=True))[
-        ::-1
-    ]
-    for box, colour, _ in rows:
+    """Draw on `image` and return it. Earlier boxes lie on top.
+
+    Args:
+        remarks: What follows each name, in ASCII. A box whose remark is None has no caption.
+    """
+    if not len(boxes):
+        return image
+    # As large as suits the picture, unless that would bury a crowd of small objects.
+    room = np.sqrt(np.median(areas(boxes))) / 5 if len(boxes) > 20 else np.inf
+    size = max(LEAST_TEXT, round(min(max(image.size) / 48, room)))
+    line, draw = max(1, round(size / 8)), ImageDraw.Draw(image)
+    texts = {name: " ".join(name.split())[:LONGEST_NAME] for name in names}
+    fonts = {name: font_for(text, size) for name, text in texts.items()}
+    rows = [*zip(boxes.tolist(), labels.tolist(), names, remarks or [""] * len(boxes), strict=True)]
+    for box, label, _, _ in reversed(rows):
+        colour = class_colour(label)
+        shade = tuple(channel // 3 for channel in colour)  # or it is lost on a light ground
+        draw.rectangle(box, outline=shade, width=line + max(1, line // 3))
         draw.rectangle(box, outline=colour, width=line)
-    for (x0, y0, _, _), colour, caption in rows:
-        _, _, width, height = (side + 2 * line for side in font.getbbox(caption))
-        left, top = max(0, min(x0, image.width - width)), max(0, y0 - height)
-        draw.rectangle((left, top, left + width, top + height), fill=colour)
-        draw.text((left + line, top), caption, fill="black", font=font)
+    for (x0, y0, _, _), label, name, remark in reversed(rows):
+        if remark is not None:
+            font = fonts[name] or font_for("", size)
+            caption = f"{texts[name] if fonts[name] else f'class {label}'} {remark}".strip()
+            _, above, right, below = draw.textbbox((0, 0), caption, font)
+            width, height = right + 2 * line, below - above + 4 * line
+            left, top = max(0, min(x0, image.width - width)), max(0, y0 - height)
+            draw.rectangle((left, top, left + width, top + height), fill=class_colour(label))
+            draw.text((left + line, top + 2 * line - above), caption, fill="black", font=font)
     return image

@@ -38,12 +38,14 @@ class Settings:
     """In a class hierarchy, each class's parent, or -1 at the top."""
     canvas: Size | None = None
     """What the images that it trained on filled, without padding, if they lay the same way up."""
+    photo_size: Size | None = None
+    """The median size of those images as they came."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "class_names", tuple(self.class_names))
-        object.__setattr__(self, "parents", self.parents and tuple(self.parents))
+        for name in ("parents", "canvas", "photo_size"):  # JSON gives lists
+            object.__setattr__(self, name, (value := getattr(self, name)) and tuple(value))
         object.__setattr__(self, "input_size", parse_size(self.input_size))
-        object.__setattr__(self, "canvas", self.canvas and tuple(self.canvas))
         check_choice("resize rule", self.resize, RESIZE_RULES)
         if not self.class_names:
             raise TfdetError("A detector needs at least one class.")

@@ -274,8 +274,8 @@ class Detector(Detects, Replicated):
         found = ops.map(lambda pair: self.select(pair[0], pair[1], *limits), candidates)
         return {key: values[:batch] for key, values in found.items()}
 
-    def runner(self, settings: Settings, score: float) -> Runner:
-        return self._inference.get(self).runner(settings, score)
+    def runner(self, settings: Settings, score: float, wanted: np.ndarray) -> Runner:
+        return self._inference.get(self).runner(settings, score, wanted)
 
     # Storing
 

@@ -49,10 +49,11 @@ class InferenceGraph:
             score: Tensor,
             iou: Tensor,
             limit: Tensor,
+            wanted: Tensor,
             *regions: Tensor,
         ) -> dict[str, Tensor]:
             boxes, scores = candidates(canvas[None], extent, *regions)
-            return model.select(boxes[0], scores[0], score, iou, limit)
+            return model.select(boxes[0], scores[0] * wanted, score, iou, limit)
 
         self._detect: Callable[..., Any] = lambda canvas, *rest: detect(ops.array(canvas), *rest)
         if keras.backend.backend() != "tensorflow":
@@ -68,6 +69,7 @@ class InferenceGraph:
                 tf.TensorSpec((None, None, 3)),
                 tf.TensorSpec((2,), "int32"),
                 *(tf.TensorSpec((), dtype) for dtype in ("float32", "float32", "int32")),
+                tf.TensorSpec((len(model.class_names),)),
                 *([tf.TensorSpec((1, None, 4))] if on_regions else []),
             ]
             with weights as self._held:
@@ -88,17 +90,31 @@ class InferenceGraph:
             self._detect = converted or trace(frozen(model, precision, as_one_call))
 
     def __call__(
-        self, canvas: Tensor, extent: Tensor, settings: Settings, score: float, *regions: Tensor
+        self,
+        canvas: Tensor,
+        extent: Tensor,
+        settings: Settings,
+        score: float,
+        wanted: np.ndarray | bool = True,
+        *regions: Tensor,
     ) -> dict[str, Tensor]:
         limits = float(score), float(settings.iou), int(settings.max_detections)
-        return dict(self._detect(canvas, extent, *limits, *regions))
+        classes = np.full(len(settings.class_names), wanted, "float32")
+        return dict(self._detect(canvas, extent, *limits, classes, *regions))
 
-    def runner(self, settings: Settings, score: float, *regions: np.ndarray) -> Runner:
+    def runner(
+        self,
+        settings: Settings,
+        score: float,
+        wanted: np.ndarray | bool = True,
+        *regions: np.ndarray,
+    ) -> Runner:
         """`regions`, if the graph takes them, are `(n, 4)` in pixels of the source image."""
 
         def run(image: ImageSource, place: Placement) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             placed = (place.to_canvas(boxes)[None] for boxes in regions)
-            found = self(place.render(image, "float32"), place.extent, settings, score, *placed)
+            canvas = place.render(image, "float32")
+            found = self(canvas, place.extent, settings, score, wanted, *placed)
             count = int(found["count"])
             boxes, scores, labels = (
                 np.asarray(found[key])[:count] for key in ("boxes", "scores", "labels")

@@ -27,13 +27,14 @@ def on_litert(graph: Any) -> Callable[..., dict[str, np.ndarray]] | None:
     except ConverterError:
         return None
 
-    def detect(canvas: Any, extent: Any, score: float, iou: float, limit: int) -> Any:
+    def detect(canvas: Any, extent: Any, score: float, iou: float, limit: int, wanted: Any) -> Any:
         return interpreters(
             canvas=canvas,
             extent=np.asarray(extent, "int32"),
             score=np.array(score, "float32"),
             iou=np.array(safe_iou(iou), "float32"),
             limit=np.array(limit, "int32"),
+            wanted=wanted,
         )
 
     return detect

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfdet.backbones.freeze import freeze_for_fine_tuning
 from tfdet.backbones.layers import IMAGENET_STD
-from tfdet.class_names import COCO_CLASSES, read_names
+from tfdet.class_names import COCO_CLASSES, COCO_IDS, read_names
 from tfdet.errors import WeightsError, check_choice
 from tfdet.files import PathLike
 from tfdet.imaging.resize import IMAGENET_MEAN
@@ -23,9 +23,7 @@ from tfdet.weights import torchvision_keys as keys
 from tfdet.weights.checkpoint import as_arrays, read_checkpoint
 from tfdet.weights.state import State
 
-# COCO numbers its 80 classes up to 90, and torchvision keeps a slot for every number.
-COCO_GAPS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
-COCO_SLOTS = 1 + len(COCO_CLASSES) + len(COCO_GAPS)
+COCO_SLOTS = 1 + max(COCO_IDS)  # torchvision keeps a slot for every number
 UNUSED_NAME = "N/A"
 
 
@@ -141,8 +139,7 @@ def _classes_by_slot(
     if names is None:
         names = COCO_CLASSES if slots == COCO_SLOTS else [str(i) for i in range(slots - 1)]
     if slots == COCO_SLOTS and len(names) == len(COCO_CLASSES):
-        used = (slot for slot in range(1, slots) if slot not in COCO_GAPS)
-        return dict(zip(used, names, strict=True))
+        return dict(zip(COCO_IDS, names, strict=True))
     if len(names) == slots and "background" in names[0].lower():
         names = names[1:]
     if len(names) != slots - 1:

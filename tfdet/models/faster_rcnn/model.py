@@ -1,5 +1,6 @@
 """Faster R-CNN as a `Detector`, and its first stage as another."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,7 +10,7 @@ from keras import ops
 
 from tfdet.class_names import ANY_OBJECT
 from tfdet.errors import TfdetError
-from tfdet.imaging.detect import detect_one, is_one_image
+from tfdet.imaging.detect import Tile, detect_one, is_one_image, wanted_classes
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import check_fraction
@@ -129,6 +130,9 @@ class FasterRCNN(Detector):
         max_detections: int | None = None,
         size: int | str | Size | None = None,
         proposals: Any = None,
+        *,
+        classes: Sequence[str] | None = None,
+        tile: Tile = False,
     ) -> Any:
         """As `Detector.detect`. With `proposals`, the head runs on those: this is Fast R-CNN.
 
@@ -136,18 +140,24 @@ class FasterRCNN(Detector):
             proposals: For each image, `(n, 4)` boxes in its pixels, or `Detections`.
         """
         if proposals is None:
-            return super().detect(images, score, iou, max_detections, size)
+            return super().detect(
+                images, score, iou, max_detections, size, classes=classes, tile=tile
+            )
+        if tile:
+            raise TfdetError("Give proposals or a tile, not both.")
         if is_one_image(images):
-            return self.detect([images], score, iou, max_detections, size, [proposals])[0]
+            options = score, iou, max_detections, size
+            return self.detect([images], *options, [proposals], classes=classes)[0]
         check_fraction("score", score)
         sources, regions = list(images), [_as_regions(boxes) for boxes in proposals]
         if len(sources) != len(regions):
             raise TfdetError(f"There are {len(sources)} images, but proposals for {len(regions)}.")
         settings = self.settings.updated(iou=iou, max_detections=max_detections, input_size=size)
         graph = self._inference.get(self, on_regions=True)
+        wanted = wanted_classes(settings, classes)
 
         def find(index: int) -> Detections:
-            run = graph.runner(settings, score, regions[index])
+            run = graph.runner(settings, score, wanted, regions[index])
             return detect_one(sources[index], run, settings, score)
 
         return list(in_threads(find, range(len(sources))))

@@ -1,0 +1,89 @@
+"""The commands that take a model out, or bring one in."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tfdet
+from tfdet.cli import options
+from tfdet.console import note
+from tfdet.errors import TfdetError, check_choice
+from tfdet.files import check_suffix
+
+app = typer.Typer()
+
+
+@app.command(
+    epilog="Example: tfdet export runs/cells/model.keras --format tflite --out cells.tflite"
+)
+def export(
+    model: Annotated[Path, typer.Argument(help="A .keras file, or a published model's name.")],
+    format: Annotated[str, typer.Option(help="saved_model or tflite.")],
+    out: Annotated[Path, typer.Option(help="A folder of versions, or a .tflite file.")],
+    quantize: Annotated[str | None, typer.Option(help="For tflite: int8 or float16.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="A dataset to score the export on, and to calibrate int8.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="To score; by default val, else test.")] = None,
+    images: options.Images = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(help="For saved_model: float32 (the default), bfloat16 or float16."),
+    ] = None,
+    size: options.Size = None,
+    score: Annotated[float, typer.Option(help="The lowest score to keep.")] = 0.001,
+    iou: options.Iou = None,
+    max_detections: options.MaxDetections = None,
+    nms: Annotated[
+        bool, typer.Option(help="For tflite: --no-nms leaves a graph that a phone's GPU can run.")
+    ] = True,
+) -> None:
+    """Export a model for TF Serving or for phones, and check the result against it."""
+    check_choice("format", format, ("saved_model", "tflite"))
+    if (quantize or not nms) if format == "saved_model" else precision:
+        raise TfdetError(
+            "--quantize and --no-nms go with --format tflite, and --precision with saved_model."
+        )
+    shared: dict[str, Any] = {"data": data, "split": split, "images": images, "size": size}
+    shared |= {"score": score, "iou": iou, "max_detections": max_detections}
+    if format == "tflite":
+        print(tfdet.export_tflite(model, out, quantize=quantize, nms=nms, **shared))
+    else:
+        print(tfdet.export_saved_model(model, out, precision=precision or "float32", **shared))
+
+
+@app.command(
+    "import", epilog="Example: tfdet import yolov4.weights --cfg yolov4.cfg --out v4.keras"
+)
+def import_weights(
+    weights: Annotated[Path, typer.Argument(help="Darknet weights or a torchvision checkpoint.")],
+    out: Annotated[Path, typer.Option(help="The .keras file to write.")],
+    cfg: Annotated[
+        Path | None, typer.Option(help="The Darknet network; by default the one beside WEIGHTS.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="A name such as yolov3, in place of --cfg. A checkpoint needs none."),
+    ] = None,
+    names: Annotated[
+        Path | None, typer.Option(help="A file of class names, one a line; by default COCO's.")
+    ] = None,
+    resize: Annotated[str | None, typer.Option(help="Another rule than the model's own.")] = None,
+) -> None:
+    """Turn another framework's weights into a model."""
+    check_suffix(out, ".keras")
+    from tfdet.models.storage import save_keras
+    from tfdet.weights.checkpoint import SUFFIXES
+
+    if cfg is None and weights.suffix.lower() in SUFFIXES:
+        detector = tfdet.from_torchvision(weights, model, names, resize)
+    else:
+        detector = tfdet.from_darknet(weights, cfg, model, names, resize)
+    save_keras(detector, out)
+    height, width = detector.input_size
+    note(
+        f"{detector.name}: {len(detector.class_names)} classes, {height}x{width}, "
+        f"resized by {detector.settings.resize}."
+    )
+    print(out)

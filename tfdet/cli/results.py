@@ -1,0 +1,47 @@
+"""What `tfdet detect` prints as it goes."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from tfdet.console import note, progress_bar
+from tfdet.detecting.results import Result
+from tfdet.imaging.detect import FAINT_SCORE
+
+
+def print_results(results: Iterable[Result], files: Sequence[Path], as_json: bool) -> None:
+    """Print a line for each file or, in JSON, for each image and each frame."""
+    places = {file: place for place, file in enumerate(files)}
+    with progress_bar(above=sys.stdout.isatty()) as bar:
+        task = bar.add_task("detecting", total=len(files))
+        for file, group in groupby(results, lambda result: result.file):
+            counts, best, frames = Counter[str](), (0.0, ""), 0
+            for result in group:
+                counts.update(result.found.names)
+                best = max(
+                    [best, *zip(result.best.scores.tolist(), result.best.names, strict=True)]
+                )
+                done, title = 1.0, f"{places[file] + 1} of {len(files)}"
+                if moment := result.moment:
+                    frames += 1
+                    done, title = frames / max(frames, moment.frames), f"{title}, frame {frames}"
+                bar.update(task, completed=places[file] + done, description=title)
+                if as_json:
+                    print(json.dumps(result.to_dict()), flush=True)
+            line = f"{file}: {_summary(counts, *best, frames)}"
+            if not as_json:
+                print(line, flush=True)
+            elif not counts:
+                note(line)
+
+
+def _summary(counts: Counter[str], score: float, name: str, frames: int) -> str:
+    if counts:
+        found = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+        return f"{found}, over {frames} frames" if frames else found
+    if score:
+        return f"nothing; the best score was {score:.3f}, for {name}"
+    return f"nothing; the best score was under {FAINT_SCORE}"

@@ -1,0 +1,112 @@
+"""Write detections as JSON Lines, as COCO results, or as a dataset to be corrected by hand."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from tfdet.class_names import COCO_CLASSES, COCO_IDS, match_names
+from tfdet.data.convert import convert
+from tfdet.data.dataset import Dataset
+from tfdet.data.sample import Sample
+from tfdet.detecting.results import Result
+from tfdet.errors import TfdetError
+from tfdet.files import read_text, written_whole
+from tfdet.imaging.boxes import areas
+from tfdet.imaging.read import read_image
+
+
+def write_lines(results: Iterable[Result], path: Path) -> Iterator[Result]:
+    with written_whole(path) as draft, draft.open("w") as file:
+        for result in results:
+            print(json.dumps(result.to_dict()), file=file)
+            yield result
+
+
+def write_dataset(
+    results: Iterable[Result], out: Path, format: str, class_names: Sequence[str]
+) -> Iterator[Result]:
+    samples = []
+    with tempfile.TemporaryDirectory() as frames:
+        for number, result in enumerate(results):
+            found, path = result.found, result.file
+            if result.moment:
+                (path := Path(frames, str(number), f"{result.stem}.jpg")).parent.mkdir()
+                read_image(found.source).save(path, quality=95)
+            no, size = np.zeros(len(found), bool), (found.height, found.width)
+            samples.append(
+                Sample(path, size, found.boxes, found.labels, no, no, areas(found.boxes))
+            )
+            yield result
+        convert(Dataset(samples, class_names), format, out)
+
+
+class _Image(msgspec.Struct):
+    id: int | str
+    file_name: str
+
+
+class _Category(msgspec.Struct):
+    id: int | str
+    name: str
+
+
+class _Annotations(msgspec.Struct):
+    images: list[_Image]
+    categories: list[_Category]
+
+
+class CocoIds:
+    """Those of an annotation file. Without one, as COCO's own: an image's is its file's stem."""
+
+    categories: list[int | str | None]
+
+    def __init__(
+        self, files: Sequence[Path], class_names: Sequence[str], path: Path | None
+    ) -> None:
+        if path is None:
+            known = match_names(class_names, COCO_CLASSES)
+            is_coco = len(known) == len(COCO_CLASSES) and None not in known
+            self.categories = [COCO_IDS[at or 0] if is_coco else n for n, at in enumerate(known, 1)]
+            self.images = {f: int(f.stem) if f.stem.isdecimal() else f.stem for f in files}
+        else:
+            self._read(path, files, class_names)
+        if len(set(self.images.values())) < len(files):
+            raise TfdetError("COCO results tell images apart by name, and some here share one.")
+
+    def _read(self, path: Path, files: Sequence[Path], class_names: Sequence[str]) -> None:
+        try:
+            listed = msgspec.json.decode(read_text(path), type=_Annotations)
+        except msgspec.DecodeError as error:
+            raise TfdetError(f"{path} is not a COCO annotation file: {error}.") from None
+        ids = {each.file_name.replace("\\", "/").split("/")[-1]: each.id for each in listed.images}
+        if missing := [file.name for file in files if file.name not in ids]:
+            raise TfdetError(f"{path} lacks {len(missing)} of the images, such as {missing[0]}.")
+        self.images = {file: ids[file.name] for file in files}
+        places = match_names(class_names, [each.name for each in listed.categories])
+        self.categories = [None if at is None else listed.categories[at].id for at in places]
+        if set(self.categories) == {None}:
+            raise TfdetError(f"{path} has none of the model's classes.")
+
+
+def write_coco_results(results: Iterable[Result], path: Path, ids: CocoIds) -> Iterator[Result]:
+    """A class that the annotation file lacks is left out."""
+    entries = []
+    for result in results:
+        for each in result.to_dict()["detections"]:
+            (x0, y0, x1, y1), category = each["box"], ids.categories[each["label"]]
+            image = result.stem if result.moment else ids.images[result.file]
+            box = [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)]
+            entry = {
+                "image_id": image,
+                "category_id": category,
+                "bbox": box,
+                "score": each["score"],
+            }
+            entries += [] if category is None else [entry]
+        yield result
+    with written_whole(path) as draft:
+        draft.write_text(json.dumps(entries))

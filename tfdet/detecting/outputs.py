@@ -1,0 +1,43 @@
+"""What `--out` receives."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from tfdet.data.convert import check_empty
+from tfdet.detecting import labels, pictures
+from tfdet.detecting.results import Result
+from tfdet.errors import TfdetError, check_choice
+
+FORMATS = ("pictures", "jsonl", "coco", "voc", "yolo")
+
+Writer = Callable[[Iterable[Result]], Iterator[Result]]
+"""Passes results on as it writes them."""
+
+
+def choose_writer(
+    files: Sequence[Path],
+    class_names: Sequence[str],
+    out: Path | None,
+    format: str,
+    coco_ids: Path | None,
+) -> Writer:
+    """Refuse now whatever would fail after the model had run."""
+    check_choice("format", format, FORMATS)
+    if coco_ids is not None and format != "coco":
+        raise TfdetError("--coco-ids goes with --format coco.")
+    if out is None:
+        if format != "pictures":
+            raise TfdetError(f"--format {format} needs a folder to write in: add --out.")
+        return iter
+    if out.is_file():
+        raise TfdetError(f"{out} is a file; --out takes a folder.")
+    if format == "pictures":
+        return partial(pictures.write_pictures, places=pictures.places_for(files, out))
+    if format == "jsonl":
+        return partial(labels.write_lines, path=out / "detections.jsonl")
+    if format == "coco":
+        ids = labels.CocoIds(files, class_names, coco_ids)
+        return partial(labels.write_coco_results, path=out / "results.json", ids=ids)
+    check_empty(out)
+    return partial(labels.write_dataset, out=out, format=format, class_names=class_names)
