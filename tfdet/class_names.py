@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfdet.errors import TfdetError
-from tfdet.files import read_text
+from tfdet.files import entries
 
 COCO_CLASSES = (
     *("person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat"),
@@ -54,7 +54,7 @@ def default_names(count: int, published: Sequence[str] = COCO_CLASSES) -> list[s
 
 def read_names(path: Path) -> list[str]:
     """Return the names in a file that has one on each line."""
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    return [line for _, line in entries(path)]
 
 
 def made_distinct(names: Sequence[str]) -> list[str]:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from tfdet.deploy.contract import versions_in
 from tfdet.errors import TfdetError, WeightsError
 from tfdet.files import PathLike
 from tfdet.imaging.detect import Detects
@@ -18,6 +17,8 @@ def load(path: PathLike, precision: str | None = None) -> Any:
             name such as "yolov3" for that model with its published weights.
         precision: For a Keras model, "auto" (the default), "float32", "bfloat16" or "float16".
     """
+    from tfdet.deploy.contract import versions_in
+
     path = Path(path)
     if (path / "model.keras").is_file():
         path = path / "model.keras"

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfdet.backbones.layers import ConvBlock, pad_sides
+from tfdet.backbones.layers import ConvBlock
 from tfdet.ops import Tensor
 
 
@@ -68,10 +68,6 @@ class LocalBlock(ConvBlock):
 
     def _convolve(self, x: Tensor, kernel: Tensor) -> Tensor:
         rows, columns, _ = self.bias.shape
-        x, taps = pad_sides(x, self.padding), range(self.kernel_size)
-        patches = ops.concatenate(
-            [x[:, top : top + rows, left : left + columns] for top in taps for left in taps], 3
-        )
-        patches = ops.transpose(ops.reshape(patches, (-1, rows * columns, self.fan_in)), (1, 0, 2))
+        patches = ops.swapaxes(ops.reshape(self._taps(x), (-1, rows * columns, self.fan_in)), 0, 1)
         x = ops.matmul(patches, ops.reshape(kernel, (-1, self.fan_in, self.filters)))
         return ops.reshape(ops.transpose(x, (1, 0, 2)), (-1, rows, columns, self.filters))

@@ -134,11 +134,14 @@ class ConvBlock(keras.layers.Layer):
         return ops.conv(x, kernel, self.stride, padding)
 
     def _convolve_dilated(self, x: Tensor, kernel: Tensor) -> Tensor:
-        """Stack the taps as channels: TensorFlow's own way takes thrice as long to train."""
+        """TensorFlow's own way takes thrice as long to train."""
+        return ops.conv(self._taps(x), ops.reshape(kernel, (1, 1, -1, self.filters)), self.stride)
+
+    def _taps(self, x: Tensor) -> Tensor:
+        """Return all that the kernel sees at each place, as channels."""
         x = pad_sides(x, self.padding)
         taps = [slice(at, at + 1 - self.span or None) for at in range(0, self.span, self.dilation)]
-        stacked = ops.concatenate([x[:, rows, columns] for rows in taps for columns in taps], 3)
-        return ops.conv(stacked, ops.reshape(kernel, (1, 1, -1, self.filters)), self.stride)
+        return ops.concatenate([x[:, rows, columns] for rows in taps for columns in taps], 3)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         batch, *sides, _ = input_shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfdet.class_names import match_names
 from tfdet.data.dataset import Dataset
-from tfdet.data.formats.finding import list_files
+from tfdet.data.formats.folders import list_files
 from tfdet.data.formats.records import Findings, UnreadableError, refuse
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.formats.finding import canonical_split
 from tfdet.data.formats.recognise import read_any
 from tfdet.data.formats.records import Finding, Findings, Record, refuse
+from tfdet.data.formats.split_names import canonical_split
 from tfdet.data.repair import to_samples
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError, TfdetError

@@ -5,16 +5,18 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from tfdet.class_names import COCO_CLASSES, COCO_IDS, match_names
+from tfdet.console import note
 from tfdet.data.convert import convert
 from tfdet.data.dataset import Dataset
+from tfdet.data.formats.coco import Id, read_listing
+from tfdet.data.formats.finding import as_written
 from tfdet.data.sample import Sample
 from tfdet.detecting.results import Result
 from tfdet.errors import TfdetError
-from tfdet.files import read_text, written_whole
+from tfdet.files import written_whole
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import read_image
 
@@ -44,25 +46,11 @@ def write_dataset(
         convert(Dataset(samples, class_names), format, out)
 
 
-class _Image(msgspec.Struct):
-    id: int | str
-    file_name: str
-
-
-class _Category(msgspec.Struct):
-    id: int | str
-    name: str
-
-
-class _Annotations(msgspec.Struct):
-    images: list[_Image]
-    categories: list[_Category]
-
-
 class CocoIds:
     """Those of an annotation file. Without one, as COCO's own: an image's is its file's stem."""
 
-    categories: list[int | str | None]
+    images: dict[Path, Id]
+    categories: list[Id | None]
 
     def __init__(
         self, files: Sequence[Path], class_names: Sequence[str], path: Path | None
@@ -79,21 +67,24 @@ class CocoIds:
 
     def _read(self, path: Path, files: Sequence[Path], class_names: Sequence[str]) -> None:
         try:
-            listed = msgspec.json.decode(read_text(path), type=_Annotations)
-        except msgspec.DecodeError as error:
+            listed = read_listing(path)
+        except (ValueError, RecursionError) as error:
             raise TfdetError(f"{path} is not a COCO annotation file: {error}.") from None
-        ids = {each.file_name.replace("\\", "/").split("/")[-1]: each.id for each in listed.images}
+        ids = {as_written(each.file_name).name: each.id for each in listed.images}
+        if len(ids) < len(listed.images):
+            raise TfdetError(f"{path} lists several images of one name, so their ids are unclear.")
         if missing := [file.name for file in files if file.name not in ids]:
             raise TfdetError(f"{path} lacks {len(missing)} of the images, such as {missing[0]}.")
         self.images = {file: ids[file.name] for file in files}
-        places = match_names(class_names, [each.name for each in listed.categories])
+        places = match_names(class_names, [str(each.name).strip() for each in listed.categories])
         self.categories = [None if at is None else listed.categories[at].id for at in places]
         if set(self.categories) == {None}:
             raise TfdetError(f"{path} has none of the model's classes.")
+        if left := [name for name, at in zip(class_names, places, strict=True) if at is None]:
+            note(f"Leaving out the classes that {path} lacks: {', '.join(left)}.")
 
 
 def write_coco_results(results: Iterable[Result], path: Path, ids: CocoIds) -> Iterator[Result]:
-    """A class that the annotation file lacks is left out."""
     entries = []
     for result in results:
         for each in result.to_dict()["detections"]:

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from tfdet.data.formats.finding import list_files
+from tfdet.data.formats.folders import list_files
 from tfdet.errors import TfdetError
 from tfdet.imaging.read import IMAGE_SUFFIXES
 

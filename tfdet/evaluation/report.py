@@ -17,6 +17,7 @@ from tfdet.data.dataset import Dataset
 from tfdet.evaluation import plots
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.errors import CORRECT, KINDS, NOTHING, Curve, Verdict, curves, verdict
+from tfdet.evaluation.voc import envelope
 from tfdet.files import written_whole
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.draw import class_colour
@@ -82,8 +83,7 @@ def _training_curves(log: Path) -> str | None:
 def _line(curve: Curve) -> str:
     """Return the points of a precision-recall curve, on a square of side 100."""
     shares = np.linspace(0, 1, 51)
-    best_from_here = np.append(np.maximum.accumulate(curve.precision[::-1])[::-1], 0)
-    precisions = best_from_here[np.searchsorted(curve.recall, shares)]
+    precisions = np.append(envelope(curve.precision), 0)[np.searchsorted(curve.recall, shares)]
     return " ".join(
         f"{x:.0f},{100 - y:.0f}" for x, y in 100 * np.column_stack([shares, precisions])
     )

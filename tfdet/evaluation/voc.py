@@ -65,9 +65,14 @@ def precision_curve(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return hits, hits / np.arange(1, len(hits) + 1)
 
 
+def envelope(precision: np.ndarray) -> np.ndarray:
+    """Return the best precision at each recall or beyond."""
+    return np.maximum.accumulate(precision[::-1])[::-1]
+
+
 def _average_precision(outcomes: np.ndarray, objects: int, eleven_point: bool) -> float:
     hits, precision = precision_curve(outcomes)
-    best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+    best_from_here = envelope(precision)
     if eleven_point:  # in whole numbers: 0.1 * 3 is a little over 0.3
         reached = np.searchsorted(10 * hits, np.arange(11) * objects)
         return float(np.append(best_from_here, 0)[reached].mean())

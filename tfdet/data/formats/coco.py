@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tfdet.data.formats.finding import ImageFinder, split_named_in, split_of_file
+from tfdet.data.formats.finding import ImageFinder
 from tfdet.data.formats.records import (
     Annotation,
     Finding,
@@ -18,6 +18,7 @@ from tfdet.data.formats.records import (
     around,
     turned,
 )
+from tfdet.data.formats.split_names import split_named_in, split_of_file
 
 # COCO's own download has these beside the boxes, for the same images.
 OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
@@ -56,10 +57,13 @@ class Attributes(msgspec.Struct):
     rotation: float = 0
 
 
-class Document(msgspec.Struct):
+class Listing(msgspec.Struct):
     images: list[Picture]
-    annotations: list[Entry]
     categories: list[Category]
+
+
+class Document(Listing):
+    annotations: list[Entry]
 
 
 def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
@@ -78,13 +82,22 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     return index
 
 
-def _decode(file: Path) -> Document | None:
-    """Return None for JSON of another kind."""
+def read_listing(file: Path) -> Listing:
+    """Read only the images and the categories, which a test split has too."""
+    return msgspec.json.decode(_text(file), type=Listing, strict=False)
+
+
+def _text(file: Path) -> str:
     content = file.read_bytes()
     text = content.decode(json.detect_encoding(content))
     del content
-    if "NaN" in text:  # Python writes it, though JSON has no such thing
-        text = re.sub(r"(?<=:)\s*NaN(?=\s*[,}])", "null", text)
+    # Python writes it, though JSON has no such thing.
+    return re.sub(r"(?<=:)\s*NaN(?=\s*[,}])", "null", text) if "NaN" in text else text
+
+
+def _decode(file: Path) -> Document | None:
+    """Return None for JSON of another kind."""
+    text = _text(file)
     try:
         return msgspec.json.decode(text, type=Document, strict=False)
     except msgspec.ValidationError as error:

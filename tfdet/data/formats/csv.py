@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tfdet.data.formats.finding import ImageFinder, canonical_split, split_of_file, stem_and_suffix
+from tfdet.data.formats.finding import ImageFinder, stem_and_suffix
 from tfdet.data.formats.records import (
     COULD_BE_THOUSANDS,
     Annotation,
@@ -18,6 +18,7 @@ from tfdet.data.formats.records import (
     UnreadableError,
     number,
 )
+from tfdet.data.formats.split_names import canonical_split, split_of_file
 from tfdet.files import read_text
 
 # Headings, in lower case and with only their letters and digits. The first that is there counts.

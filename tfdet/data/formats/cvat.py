@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfdet.data.formats.finding import ImageFinder, split_named_in, split_of_file
+from tfdet.data.formats.finding import ImageFinder
 from tfdet.data.formats.records import (
     Annotation,
     Finding,
@@ -15,6 +15,7 @@ from tfdet.data.formats.records import (
     number,
     turned,
 )
+from tfdet.data.formats.split_names import split_named_in, split_of_file
 from tfdet.data.formats.xml_files import is_xml, parse_xml
 
 WITH_AN_AREA = ("box", "polygon", "ellipse", "mask")

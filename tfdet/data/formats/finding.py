@@ -1,8 +1,6 @@
-"""Find a dataset's files, the splits that their names stand for, and the image that one means."""
+"""Find the image that an annotation file means."""
 
 import functools
-import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,60 +8,12 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from tfdet.data.formats.records import UnreadableError
+from tfdet.data.formats.split_names import split_named_in
 from tfdet.imaging.read import IMAGE_SUFFIXES
 
-SPLIT_WORD = r"(train[\W_]?val|train(?:ing)?|val(?:id|idation)?|test(?:ing)?)"
-SPLIT_NAME = re.compile(rf"(?<![a-z]){SPLIT_WORD}(?![a-z])")
-ONLY_A_SPLIT = re.compile(rf"{SPLIT_WORD}[\W_\d]*")
 IMAGE_FOLDERS = ("images", "jpegimages")
 MASK_FOLDERS = (("SegmentationClass",), ("SegmentationObject",))
 """VOC's masks have the names of its photographs."""
-PREDICTIONS = {("runs", task) for task in ("detect", "segment", "obb", "pose", "train", "val")}
-"""Where the YOLO trainers leave their predictions, in the formats of labels."""
-
-
-def list_files(root: Path) -> list[Path]:
-    """Return the files at every depth, without the hidden ones that editors and macOS leave."""
-    files: list[Path] = []
-    seen = {root.resolve()}
-    for name, children, names in os.walk(root, followlinks=True):
-        # A link to a folder above would never end.
-        seen.add(real := (folder := Path(name)).resolve())
-        children[:] = sorted(
-            child
-            for child in children
-            if not child.startswith((".", "__MACOSX")) and (real / child).resolve() not in seen
-        )
-        files += (folder / name for name in sorted(names) if not name.startswith((".", "~$")))
-    return files
-
-
-def dataset_files(root: Path) -> list[Path]:
-    top = slice(len(root.parts), len(root.parts) + 2)
-    return [file for file in list_files(root) if file.parts[top] not in PREDICTIONS]
-
-
-def split_named_in(*names: str) -> set[str]:
-    """Return the split of the first name that is one, or else of the first that mentions one."""
-    for find in (ONLY_A_SPLIT.fullmatch, SPLIT_NAME.search):
-        if splits := [
-            canonical_split(match[1]) for match in map(find, map(str.lower, names)) if match
-        ]:
-            return {min(splits, key="trainval".__eq__)}  # a folder of that name may hold the two
-    return set()
-
-
-def split_of_file(file: Path, root: Path) -> set[str]:
-    """For a file that holds many images' labels: by its name, or by its folders'."""
-    own = re.fullmatch(r"instances_(?!default$|all$|rest$)(.+)", file.stem.lower())
-    named = split_named_in(file.stem, *file.relative_to(root).parent.parts[::-1])
-    return named or ({own[1]} if own else set())
-
-
-def canonical_split(name: str) -> str:
-    spellings = {"valid": "val", "validation": "val", "training": "train", "testing": "test"}
-    name = re.sub(r"^train[\W_]val$", "trainval", name.lower())
-    return spellings.get(name, name)
 
 
 def mirrored(file: Path, old: tuple[str, ...], new: str) -> Path | None:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfdet.data.formats.finding import SPLIT_NAME, ImageFinder, stem_and_suffix
+from tfdet.data.formats.finding import ImageFinder, stem_and_suffix
 from tfdet.data.formats.records import Findings, Index, Record, UnreadableError
+from tfdet.data.formats.split_names import SPLIT_NAME
 from tfdet.files import entries
 
 

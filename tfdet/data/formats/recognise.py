@@ -5,13 +5,8 @@ from pathlib import Path
 
 from tfdet.console import note
 from tfdet.data.formats import coco, csv, cvat, tfrecord, voc, yolo
-from tfdet.data.formats.finding import (
-    IMAGE_FOLDERS,
-    ImageFinder,
-    dataset_files,
-    list_files,
-    stem_and_suffix,
-)
+from tfdet.data.formats.finding import IMAGE_FOLDERS, ImageFinder, stem_and_suffix
+from tfdet.data.formats.folders import dataset_files, list_files
 from tfdet.data.formats.records import Index
 from tfdet.errors import DatasetError, check_choice
 from tfdet.files import PathLike

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfdet.data.formats.finding import ImageFinder, split_named_in
+from tfdet.data.formats.finding import ImageFinder
 from tfdet.data.formats.records import (
     MAX_SHARE,
     Annotation,
@@ -18,6 +18,7 @@ from tfdet.data.formats.records import (
     Record,
     UnreadableError,
 )
+from tfdet.data.formats.split_names import split_named_in
 from tfdet.errors import ImageError
 from tfdet.imaging.read import check_whole, read_header
 

@@ -4,15 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tfdet.data.formats.finding import (
-    ImageFinder,
-    canonical_split,
-    mirrored,
-    split_named_in,
-    stem_and_suffix,
-)
+from tfdet.data.formats.finding import ImageFinder, mirrored, stem_and_suffix
 from tfdet.data.formats.lists import apply_list, is_named_for_a_split
 from tfdet.data.formats.records import Annotation, Index, Record, UnreadableError, number
+from tfdet.data.formats.split_names import canonical_split, split_named_in
 from tfdet.data.formats.xml_files import is_xml, parse_xml
 
 

@@ -8,22 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfdet.class_names import read_names
-from tfdet.data.formats.finding import (
-    IMAGE_FOLDERS,
-    ImageFinder,
-    as_written,
-    canonical_split,
-    dataset_files,
-    list_files,
-    mirrored,
-    split_named_in,
-)
+from tfdet.data.formats.finding import IMAGE_FOLDERS, ImageFinder, as_written, mirrored
+from tfdet.data.formats.folders import dataset_files, list_files
 from tfdet.data.formats.lists import apply_list, is_named_for_a_split
 from tfdet.data.formats.records import (
     Finding,
     Index,
     Record,
 )
+from tfdet.data.formats.split_names import canonical_split, split_named_in
 from tfdet.data.formats.yolo_config import Config, read_config
 from tfdet.data.formats.yolo_rows import read_row
 from tfdet.files import entries

@@ -1,0 +1,31 @@
+"""The splits that the names of files and folders stand for."""
+
+import re
+from pathlib import Path
+
+SPLIT_WORD = r"(train[\W_]?val|train(?:ing)?|val(?:id|idation)?|test(?:ing)?)"
+SPLIT_NAME = re.compile(rf"(?<![a-z]){SPLIT_WORD}(?![a-z])")
+ONLY_A_SPLIT = re.compile(rf"{SPLIT_WORD}[\W_\d]*")
+
+
+def split_named_in(*names: str) -> set[str]:
+    """Return the split of the first name that is one, or else of the first that mentions one."""
+    for find in (ONLY_A_SPLIT.fullmatch, SPLIT_NAME.search):
+        if splits := [
+            canonical_split(match[1]) for match in map(find, map(str.lower, names)) if match
+        ]:
+            return {min(splits, key="trainval".__eq__)}  # a folder of that name may hold the two
+    return set()
+
+
+def split_of_file(file: Path, root: Path) -> set[str]:
+    """For a file that holds many images' labels: by its name, or by its folders'."""
+    own = re.fullmatch(r"instances_(?!default$|all$|rest$)(.+)", file.stem.lower())
+    named = split_named_in(file.stem, *file.relative_to(root).parent.parts[::-1])
+    return named or ({own[1]} if own else set())
+
+
+def canonical_split(name: str) -> str:
+    spellings = {"valid": "val", "validation": "val", "training": "train", "testing": "test"}
+    name = re.sub(r"^train[\W_]val$", "trainval", name.lower())
+    return spellings.get(name, name)
