@@ -230,6 +230,10 @@ def imagenet_normalize(images: KerasTensor) -> KerasTensor:
     return keras.layers.Rescaling(scale, offset, name="normalize")(images)
 
 
+def conv_blocks(model: keras.Layer) -> list[ConvBlock]:
+    return [layer for layer in walk(model) if isinstance(layer, ConvBlock)]
+
+
 def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
     """Yield the layers within `layer` at every depth, each before those that it feeds."""
     for child in layer._flatten_layers(include_self=False, recursive=False):

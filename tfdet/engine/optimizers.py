@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import ops
 
 from tfdet.backbones.batch_norm import has_learnt
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.backbones.layers import ConvBlock, conv_blocks, walk
 from tfdet.engine.checkpoint import State
 from tfdet.engine.recipes import Recipe
 from tfdet.models.detector import Detector
@@ -82,7 +82,7 @@ def make_optimizer(
 
 def pretrained_kernels(model: Detector) -> list[keras.Variable]:
     """Return the kernels of the backbone and of the hidden blocks, where they have been trained."""
-    blocks = [layer for layer in walk(model) if isinstance(layer, ConvBlock)]
+    blocks = conv_blocks(model)
     parts = [model.backbone, *(block for block in blocks if not isinstance(block, Predictor))]
     trained = (part for part in parts if any(map(has_learnt, [part, *walk(part)])))
     return [

@@ -7,7 +7,7 @@ from functools import partial
 import keras
 import tensorflow as tf
 
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.backbones.layers import ConvBlock, conv_blocks
 from tfdet.models.precision import computing_in
 
 Block = Callable[[tf.Tensor], tf.Tensor]
@@ -18,7 +18,7 @@ def frozen(
     model: keras.Model, precision: str, hold: Callable[[ConvBlock], Block]
 ) -> Iterator[list[Block]]:
     """Have graphs traced in here run what `hold` makes of each block. Keep what this yields."""
-    blocks = [layer for layer in walk(model) if isinstance(layer, ConvBlock)]
+    blocks = conv_blocks(model)
     with computing_in(model, precision):
         held = list(map(hold, blocks))
         try:

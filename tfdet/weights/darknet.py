@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from tfdet.backbones.darknet_layers import LocalBlock
-from tfdet.backbones.layers import ConvBlock, DenseBlock, walk
+from tfdet.backbones.layers import ConvBlock, DenseBlock, conv_blocks, walk
 from tfdet.class_names import COCO_CLASSES, VOC_CLASSES, default_names
 from tfdet.console import note
 from tfdet.errors import WeightsError
@@ -64,7 +64,7 @@ def blocks_in_order(model: keras.Model) -> list[ConvBlock]:
     trunks = [layer.output for layer in model.layers if layer.name == "trunk"]
     blocks: dict[ConvBlock, None] = {}
     for end in [*trunks, *model.outputs]:
-        blocks |= dict.fromkeys(_blocks(keras.Model(model.input, end)))
+        blocks |= dict.fromkeys(conv_blocks(keras.Model(model.input, end)))
     if all(block.name.startswith(IMPORTED) for block in blocks):
         return sorted(blocks, key=lambda block: int(block.name.removeprefix(IMPORTED)))
     return list(blocks)
@@ -107,7 +107,7 @@ def load_weights(model: keras.Model, file: WeightsFile) -> None:
 def _count_held(model: keras.Model, file: WeightsFile, blocks: Sequence[ConvBlock]) -> int:
     """Only known cuts count, as a download can stop at the end of a layer too."""
     ends = [0, *itertools.accumulate(block.count_params() for block in blocks)]
-    backbone = len(_blocks(model.get_layer("backbone")))
+    backbone = len(conv_blocks(model.get_layer("backbone")))
     trunk = next((i for i, block in enumerate(blocks) if isinstance(block, Predictor)), backbone)
     cuts = {}
     if backbone:  # darknet53.weights
@@ -133,10 +133,6 @@ def _in_file_order(block: ConvBlock) -> Iterator[tuple[keras.Variable, tuple[int
     vectors = [(weight, (0,)) for weight in statistics]
     yield norm.beta if norm else block.bias, (0,)
     yield from [*kernel, *vectors] if isinstance(block, DenseBlock) else [*vectors, *kernel]
-
-
-def _blocks(model: keras.Model) -> list[ConvBlock]:
-    return [layer for layer in walk(model) if isinstance(layer, ConvBlock)]
 
 
 def _length(blocks: Sequence[ConvBlock]) -> int:

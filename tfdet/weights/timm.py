@@ -4,7 +4,7 @@ import keras
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.backbones.layers import conv_blocks
 from tfdet.errors import WeightsError
 from tfdet.weights.state import State
 
@@ -44,7 +44,7 @@ def load_imagenet(
             "To start from random weights instead, pass --weights none."
         ) from error
     state = State(load_file(path), REPOSITORIES[name])
-    blocks = [layer for layer in walk(backbone) if isinstance(layer, ConvBlock)]
+    blocks = conv_blocks(backbone)
     if name == "vgg16":
         if any(block.name == "fc6" for block in blocks):
             _subsample_dense_layers(state)

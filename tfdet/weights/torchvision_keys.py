@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import keras
 
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.backbones.layers import ConvBlock, conv_blocks
 from tfdet.models.detector import Detector
 from tfdet.weights.timm import VGG_INDICES
 
@@ -101,7 +101,7 @@ def faster_rcnn_modules(model: Detector) -> Modules:
 
 
 def _blocks(model: keras.Model, prefix: str = "") -> list[ConvBlock]:
-    blocks = (layer for layer in walk(model) if isinstance(layer, ConvBlock))
+    blocks = conv_blocks(model)
     return [block for block in blocks if block.name.startswith(prefix)]
 
 
