@@ -26,19 +26,30 @@ def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     """Return `sum(table[indices[:, k]] * weights[:, k])` over the taps `k`."""
     taps = indices.shape[1]
     if _has_sparse_kernel():
-        import tensorflow as tf
-
-        # Many times faster on a CPU, as the gathered rows are never written out.
-        outputs = tf.shape(indices)[0]
-        places = tf.stack([tf.repeat(tf.range(outputs), taps), tf.reshape(indices, [-1])], axis=1)
-        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=tf.cast(places, tf.int64),
-            values=tf.stop_gradient(tf.reshape(weights, [-1])),
-            dense_shape=tf.cast([outputs, tf.shape(table)[0]], tf.int64),
-        )
-        return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=table)
+        return _sparse_product(table, indices, weights)
     columns = zip(ops.unstack(indices, taps, axis=1), ops.split(weights, taps, axis=1), strict=True)
     return sum(ops.take(table, rows, axis=0) * weight for rows, weight in columns)
+
+
+def _sparse_product(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    """Many times faster on a CPU, as the gathered rows are never written out."""
+    import tensorflow as tf
+
+    outputs, taps = tf.shape(indices)[0], indices.shape[1]
+    places = tf.stack([tf.repeat(tf.range(outputs), taps), tf.reshape(indices, [-1])], axis=1)
+    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.cast(places, tf.int64),
+        values=tf.stop_gradient(tf.reshape(weights, [-1])),
+        dense_shape=tf.cast([outputs, tf.shape(table)[0]], tf.int64),
+    )
+
+    def backward(gradient: Tensor) -> Tensor:
+        # The op's own gradient adds up in whatever order its threads run, so no run would repeat.
+        turned = tf.raw_ops.SparseMatrixTranspose(input=matrix, type=table.dtype)
+        return tf.raw_ops.SparseMatrixMatMul(a=turned, b=gradient)
+
+    forward = tf.custom_gradient(lambda b: (tf.raw_ops.SparseMatrixMatMul(a=matrix, b=b), backward))
+    return forward(table)
 
 
 def _has_sparse_kernel() -> bool:
