@@ -1,5 +1,6 @@
 """SSD300, SSDLite and Faster R-CNN against torchvision, on equal seeded weights and images."""
 
+import math
 import sys
 import tempfile
 from functools import partial
@@ -29,6 +30,8 @@ def compare(name: str, photos: dict[str, Path]) -> None:
     batch, boxes = batch_for(name)
     steps = {key: peer.stepper(batch, boxes, RATE) for key, peer in theirs.items()}
     steps["tfdet"] = our_stepper(model, batch, boxes)
+    learning = sum(math.prod(weight.shape) for weight in model.trainable_weights)
+    assert learning == sum(each.numel() for each in source.parameters() if each.requires_grad)
     seconds = race(f"{name}, training, an image of {batch.shape}", steps, 3, images=len(batch))
     if model.head is None:  # a second stage learns from fewer regions than it detects in
         print_share(model, batch.shape[1:3], seconds["tfdet"], steps=True)

@@ -32,7 +32,7 @@ def our_stepper(model: Any, batch: np.ndarray, boxes: np.ndarray) -> Callable[[]
 
     truth = {"boxes": boxes, "labels": np.arange(len(boxes))}
     y = {key: np.stack([value] * len(batch)) for key, value in truth.items()}
-    model.backbone.trainable = True
+    model.unfreeze()
     model.compile(keras.optimizers.SGD(RATE, 0.9), model.default_loss("paper"))
 
     def step() -> None:

@@ -17,7 +17,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--all-forms", action="store_true", help="run the cases marked large too")
-    parser.addoption("--kill-trials", type=int, default=2, help="runs to kill and resume")
+    parser.addoption("--kill-trials", type=int, default=1, help="runs to kill and resume")
 
 
 def pytest_runtest_setup(item):

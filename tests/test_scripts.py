@@ -62,6 +62,7 @@ def test_the_other_training_scripts(script, scenes, tmp_path, name, model):
 
 
 @pytest.mark.slow
+@pytest.mark.large
 def test_four_steps_give_one_working_model(script, scenes, tmp_path):
     options = ["--backbone=resnet18", "--size=128", "--epochs=1", "--lr=0.005", "--out", tmp_path]
     script("training/train_faster_rcnn_four_step.py", scenes, *options)

@@ -91,7 +91,7 @@ def main() -> None:
     model.rpn.trainable = False
     learn("4. Head on the shared convolutions", model, batches, args, model.proposer(PROPOSALS))
 
-    model.trainable = True  # for whoever fine-tunes it
+    model.unfreeze()  # for whoever fine-tunes it
     model.freeze(up_to_stride=8)
     model.twin().save(path)
     print(path)

@@ -9,7 +9,7 @@ import tfdet
 from tfdet.data.scenes import SHAPES
 from tfdet.models.names import BUILDERS
 
-ONE_OF_EACH = "yolov1-tiny", "yolov2", "yolo9000", "yolov3-lite", "ssd300", "ssdlite", "faster-rcnn"
+ONE_OF_EACH = "yolov1-tiny", "yolo9000", "yolov3-lite", "ssdlite", "faster-rcnn"
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from helpers import (
     assert_agree,
     assert_same_detections,
     build_form,
+    large_but_for,
     lively,
     python,
     small_backbone,
@@ -21,6 +22,8 @@ from tfdet.backbones.layers import walk
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import read_image
 from tfdet.models.predictors import AnchorOutput, SlotOutput
+
+LIGHT = ["yolov1-tiny", "yolov3-lite", "ssdlite"]
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +120,7 @@ def test_without_nms_it_finds_the_same(files, trained, photos, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("quantize", [None, "int8"])
-@pytest.mark.parametrize("name", ["yolov1-tiny", "yolov2", "yolov3-lite", "ssd300", "ssdlite"])
+@pytest.mark.parametrize("name", large_but_for(LIGHT, [*LIGHT, "yolov2", "ssd300"]))
 def test_without_nms_the_gpu_delegate_takes_every_op(name, quantize, scenes, tmp_path, capsys):
     data = quantize and tfdet.load_dataset(scenes, "val")[:4]
     model = lively(build_form(name, class_names=["other"]))

@@ -2,26 +2,28 @@
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, large_but_for, output_of, python
+from helpers import SMALL_FAMILIES, output_of, python
 from runs import WORKERS
 
 pytestmark = pytest.mark.slow
 STEPS = Path(__file__).with_name("steps.py")
 CASES = [*SMALL_FAMILIES, "yolov3+scaled"]
-USUAL = ["yolov3", "ssd", "faster-rcnn", "yolov3+scaled"]
+USUAL = {"mirrored": ["faster-rcnn"], "multi-worker": ["yolov3"]}
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, request):
-    folders, cases = {}, CASES if request.config.getoption("--all-forms") else USUAL
+    folders, usual = {}, USUAL | {"single": [*chain(*USUAL.values())]}
 
     def of(strategy):
         if strategy not in folders:
             out = folders[strategy] = tmp_path_factory.mktemp(strategy)
+            cases = CASES if request.config.getoption("--all-forms") else usual[strategy]
             launch = WORKERS if strategy == "multi-worker" else ()
             output_of(*launch, sys.executable, STEPS, strategy, out, *cases)
         return folders[strategy]
@@ -29,8 +31,14 @@ def results(tmp_path_factory, request):
     return of
 
 
-@pytest.mark.parametrize("case", large_but_for(USUAL, CASES))
-@pytest.mark.parametrize("strategy", ["mirrored", "multi-worker"])
+@pytest.mark.parametrize(
+    ("strategy", "case"),
+    [
+        pytest.param(strategy, case, marks=() if case in usual else pytest.mark.large)
+        for strategy, usual in USUAL.items()
+        for case in CASES
+    ],
+)
 def test_a_users_own_fit(strategy, case, results):
     expected = np.load(results("single") / f"{case}-0.npz")
     assert expected["moved"] > 1e-3

@@ -44,7 +44,8 @@ def test_sigkill_at_any_moment(trial, uninterrupted, scenes, tmp_path):
     assert (tmp_path / "checkpoint.npz").exists()
     output_of(*command(scenes, tmp_path))
     assert_same_run(tmp_path, uninterrupted, 1e-4)
-    assert sorted(os.listdir(tmp_path)) == ["log.csv", "model.keras", "run.json", "tensorboard"]
+    left = {"log.csv", "model.keras", "report.html", "run.json", "tensorboard"}
+    assert set(os.listdir(tmp_path)) == left
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(uninterrupted, scenes, tmp_path):
@@ -66,6 +67,7 @@ def worker_ids(launcher):
     )
 
 
+@pytest.mark.large
 def test_workers_go_on_after_a_kill_and_a_sigterm(uninterrupted, scenes, tmp_path):
     whole, out = tmp_path / "whole", tmp_path / "parts"
     output_of(*WORKERS, *command(scenes, whole))

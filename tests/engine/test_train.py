@@ -7,6 +7,7 @@ from helpers import small_model
 from runs import log_of
 
 import tfdet
+from tfdet.backbones.layers import conv_blocks
 from tfdet.data import pipeline
 from tfdet.engine import setup
 from tfdet.engine.optimizers import FusedAdamW, rate_scales
@@ -138,3 +139,10 @@ def test_only_pretrained_kernels_learn_more_slowly(trained):
         )
     )
     assert scales["scale8_mix/kernel"] < 1 == scales["scale8_output/kernel"]
+
+
+def test_freeze_none_trains_the_layers_that_came_frozen(scenes, tmp_path):
+    first = conv_blocks(model := small_model())[0]
+    first.trainable, before = False, first.kernel.numpy()
+    tfdet.train(model, scenes / "val", tmp_path, epochs=1, freeze="none", report=False)
+    assert not np.array_equal(first.kernel.numpy(), before)

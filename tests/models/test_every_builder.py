@@ -10,6 +10,7 @@ import tfdet
 from tfdet.data.scenes import SHAPES
 
 SMALL_FORMS = ("yolov1-tiny", "yolov2-tiny", "yolov3-lite", "ssdlite", "faster-rcnn-resnet18")
+HEAVY_FORMS = {"yolov1", "yolov3-spp", "ssd512", "faster-rcnn-v2"}
 # RoI max pooling cannot place a box within a cell, and YOLO9000 has one small anchor a cell.
 LARGER_INPUTS = {"faster-rcnn-vgg16": (288, 384), "yolo9000": (160, 224)}
 
@@ -25,7 +26,7 @@ def awkward_batch(size):
     return rng.uniform(0, 255, (3, *size, 3)).astype("float32"), {"boxes": boxes, "labels": labels}
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", large_but_for(FORMS.keys() - HEAVY_FORMS, FORMS))
 def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_path):
     model = build_form(form, class_names=SHAPES, precision="float32")
     model.compile("sgd")
@@ -49,7 +50,7 @@ def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("classes", [1, 3])
+@pytest.mark.parametrize("classes", large_but_for([3], [1, 3]))
 @pytest.mark.parametrize("form", large_but_for(SMALL_FORMS, FORMS))
 def test_eight_images_can_be_learnt_by_heart(form, classes, scenes, tmp_path):
     data = tfdet.load_dataset(scenes, "val")[:8]

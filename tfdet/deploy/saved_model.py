@@ -76,7 +76,8 @@ def _write(source: Source, folder: Path, precision: str) -> None:
         _batched(detect, source.settings),
         [tf.TensorSpec((None, None, None, 3), tf.uint8, "input_tensor")],
     )
-    archive.write_out(str(folder), verbose=False)
+    no_gradients = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    archive.write_out(str(folder), no_gradients, verbose=False)
     (folder / SAVED_MODEL_DESCRIPTION).parent.mkdir()
     (folder / SAVED_MODEL_DESCRIPTION).write_text(describe(source.settings, source.score))
     _write_warm_up(folder, source.settings.input_size)

@@ -118,8 +118,10 @@ def train(
         detector, recipe, flip, multi_scale, lr=lr, batch_size=batch_size, accumulate=accumulate
     )
     choose_anchors(detector, training, anchors, chosen, seed)
-    if freeze is not None:
-        detector.backbone.trainable = freeze == "none"
+    if freeze == "none":
+        detector.unfreeze()
+    elif freeze == "backbone":
+        detector.backbone.trainable = False
     if precision is not None:
         detector.precision = precision
 

@@ -167,6 +167,11 @@ class Detector(Detects, Replicated):
             raise TfdetError("In a backbone of your own, set each layer's `trainable` yourself.")
         freeze_for_fine_tuning(self.backbone, up_to_stride)
 
+    def unfreeze(self) -> None:
+        """Let every layer learn. Keras ignores `trainable = True` where it reads so already."""
+        self.trainable = False
+        self.trainable = True
+
     def call(self, inputs: Tensor, training: bool | None = None, mask: Any = None) -> Any:
         self.settings.check_canvas(inputs.shape[1:3])
         with computing_in(self, self.precision, training=True) if training else nullcontext():
