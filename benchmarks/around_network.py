@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from keras.tree import flatten
 from photos import PHOTO
 from timing import race
 from torchvision_models import seeded
@@ -26,8 +27,9 @@ for level, anchors in enumerate(model.anchors_by_level):
 photo = read_image(PHOTO, (480, 640))
 place = model.settings.place((480, 640))
 canvas = place.render(photo, "float32")
+outputs = tf.function(lambda images: {f"y{i}": y for i, y in enumerate(flatten(model(images)))})
 with frozen(model, "float32", as_tensors):
-    traced = tf.function(lambda images: model(images)).get_concrete_function(canvas[None])
+    traced = outputs.get_concrete_function(canvas[None])
 network = Interpreters(
     tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
 )

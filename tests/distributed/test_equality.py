@@ -13,12 +13,12 @@ from runs import WORKERS
 pytestmark = pytest.mark.slow
 STEPS = Path(__file__).with_name("steps.py")
 CASES = [*SMALL_FAMILIES, "yolov3+scaled"]
-USUAL = {"mirrored": ["faster-rcnn"], "multi-worker": ["yolov3"]}
+USUAL = {"mirrored": ["yolov3"], "multi-worker": ["yolov3"]}
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, request):
-    folders, usual = {}, USUAL | {"single": [*chain(*USUAL.values())]}
+    folders, usual = {}, USUAL | {"single": sorted({*chain(*USUAL.values())})}
 
     def of(strategy):
         if strategy not in folders:

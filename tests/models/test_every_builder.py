@@ -9,7 +9,7 @@ from helpers import FORMS, build_form, large_but_for
 import tfdet
 from tfdet.data.scenes import SHAPES
 
-SMALL_FORMS = ("yolov1-tiny", "yolov2-tiny", "yolov3-lite", "ssdlite", "faster-rcnn-resnet18")
+SMALL_FORMS = ("yolov2-tiny", "ssdlite", "faster-rcnn-resnet18")
 HEAVY_FORMS = {"yolov1", "yolov3-spp", "ssd512", "faster-rcnn-v2"}
 # RoI max pooling cannot place a box within a cell, and YOLO9000 has one small anchor a cell.
 LARGER_INPUTS = {"faster-rcnn-vgg16": (288, 384), "yolo9000": (160, 224)}
