@@ -51,6 +51,13 @@ def test_with_nothing_found_it_gives_the_best_score(command, model, photos):
     assert output.endswith(f"the best score was {best.scores[0]:.3f}, for {best.names[0]}\n")
 
 
+def test_an_export_that_drops_faint_boxes_claims_no_more_than_it_knows(
+    command, trained, photos, tmp_path
+):
+    file = tfdet.export_tflite(trained, tmp_path / "m.tflite", score=0.9999)
+    assert command("detect", file, photos[0])[1].endswith("the best score was under 0.9999\n")
+
+
 def test_the_class_filter_comes_before_the_limit(trained, photos):
     every = trained.detect(photos[0], 0.001)
     other = next(name for name in every.names if name != every.names[0])

@@ -7,8 +7,8 @@ from PIL import Image
 import tfdet
 from tfdet.backbones.layers import walk
 from tfdet.data.scenes import SHAPES
-from tfdet.imaging.detect import detect_one
-from tfdet.models import inference
+from tfdet.models import graph_cache
+from tfdet.models.inference import live_graph
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +63,9 @@ def test_predict_gives_padded_boxes_in_the_pixels_of_its_input(trained, photos):
 
 
 def test_one_graph_serves_every_size_until_a_weight_changes(run, photos, monkeypatch):
-    model, graphs, build = tfdet.load(run), [], inference.InferenceGraph
+    model, graphs, build = tfdet.load(run), [], graph_cache.cpu_graph
     monkeypatch.setattr(
-        inference, "InferenceGraph", lambda *arguments: graphs.append(1) or build(*arguments)
+        graph_cache, "cpu_graph", lambda *arguments: graphs.append(1) or build(*arguments)
     )
     assert len(model.detect(photos[0])) > 0
     model.detect([np.zeros((9, 99, 3)), np.zeros((99, 9, 3))], score=0.1, iou=0.3, size=64)
@@ -80,8 +80,7 @@ def test_one_graph_serves_every_size_until_a_weight_changes(run, photos, monkeyp
 def test_the_frozen_graph_finds_what_the_plain_one_does_at_any_size(name, photos):
     model = lively(build_form(name, class_names=SHAPES))
     images = [photos[0], Image.open(photos[1]).resize((40, 120))]
-    run = inference.InferenceGraph(model, freeze=False).runner(model.settings, 0.001)
-    expected = [detect_one(image, run, model.settings, 0.001) for image in images]
+    expected = live_graph(model).detect(images, 0.001)
     assert_agree(model.detect(images, 0.001), expected)
     assert_agree([model.detect(image, 0.001) for image in images], expected)
 

@@ -12,7 +12,9 @@ from tfdet.detecting.results import Result
 from tfdet.imaging.detect import FAINT_SCORE
 
 
-def print_results(results: Iterable[Result], files: Sequence[Path], as_json: bool) -> None:
+def print_results(
+    results: Iterable[Result], files: Sequence[Path], lowest_score: float, as_json: bool
+) -> None:
     """Print a line for each file or, in JSON, for each image and each frame."""
     places = {file: place for place, file in enumerate(files)}
     with progress_bar(above=sys.stdout.isatty()) as bar:
@@ -31,17 +33,17 @@ def print_results(results: Iterable[Result], files: Sequence[Path], as_json: boo
                 bar.update(task, completed=places[file] + done, description=title)
                 if as_json:
                     print(json.dumps(result.to_dict()), flush=True)
-            line = f"{file}: {_summary(counts, *best, frames)}"
+            line = f"{file}: {_summary(counts, *best, frames, lowest_score)}"
             if not as_json:
                 print(line, flush=True)
             elif not counts:
                 note(line)
 
 
-def _summary(counts: Counter[str], score: float, name: str, frames: int) -> str:
+def _summary(counts: Counter[str], score: float, name: str, frames: int, lowest: float) -> str:
     if counts:
         found = ", ".join(f"{count} {name}" for name, count in counts.most_common())
         return f"{found}, over {frames} frames" if frames else found
     if score:
         return f"nothing; the best score was {score:.3f}, for {name}"
-    return f"nothing; the best score was under {FAINT_SCORE}"
+    return f"nothing; the best score was under {max(FAINT_SCORE, lowest):g}"

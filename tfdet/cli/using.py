@@ -53,7 +53,7 @@ def detect(
         chosen = {"classes": classes and options.parse_list(classes), "tile": tile_size or tile}
         limits = {"iou": iou, "max_detections": max_detections, "size": size}
         results = results_in(files, detector, score, on_error, **chosen, **limits)
-        print_results(write(results), files, as_json)
+        print_results(write(results), files, detector.lowest_score, as_json)
     if errors:
         raise typer.Exit(1)
 

@@ -21,10 +21,10 @@ def describe(settings: Settings, score: float) -> str:
     )
 
 
-def read_settings(text: bytes, path: Path) -> Settings:
+def read_description(text: bytes, path: Path) -> tuple[Settings, float]:
     description = json.loads(text)
     check_format(path, description["format_version"], FORMAT_VERSION)
-    return Settings(**description["settings"])
+    return Settings(**description["settings"]), description["score"]
 
 
 def versions_in(folder: Path) -> list[Path]:

@@ -11,7 +11,7 @@ from tfdet.deploy.contract import (
     DESCRIPTION,
     NMS_GRAPH,
     SAVED_MODEL_DESCRIPTION,
-    read_settings,
+    read_description,
     versions_in,
 )
 from tfdet.errors import TfdetError, WeightsError
@@ -27,7 +27,7 @@ class ExportedDetector(Detects):
 
     def __init__(self, path: Path, description: bytes) -> None:
         self.path = path
-        self.settings = read_settings(description, path)
+        self.settings, self.lowest_score = read_description(description, path)
 
     def infer(self, image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
         """Return one batch of boxes (in canvas pixels), scores, labels and counts."""

@@ -17,10 +17,11 @@ from tfdet.deploy.source import Source, generated_scenes
 from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
+from tfdet.imaging.detect import wanted_classes
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings
 from tfdet.models.detector import Detector
-from tfdet.models.inference import InferenceGraph
+from tfdet.models.inference import InferenceGraph, portable_graph
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 CONTENTS = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
@@ -60,7 +61,7 @@ def write_saved_model(
 
 
 def _write(source: Source, folder: Path, precision: str) -> None:
-    graph = InferenceGraph(source.model, freeze=True, precision=precision)
+    graph = portable_graph(source.model, precision)
 
     def detect(image: tf.Tensor) -> Outputs:
         return _detect(image, graph, source.settings, source.score)
@@ -102,7 +103,8 @@ def _write_warm_up(folder: Path, size: Size) -> None:
 def _detect(image: tf.Tensor, graph: InferenceGraph, settings: Settings, score: float) -> Outputs:
     size = tf.shape(image)[:2]
     placement = settings.place(size, tf.experimental.numpy)
-    found = graph(graph_images.render(image, placement), placement.extent, settings, score)
+    canvas = graph_images.render(image, placement)
+    found = graph(canvas, placement.extent, settings, score, wanted_classes(settings))
     boxes, inside = placement.to_source(found["boxes"])
     kept = tf.where(inside & (found["labels"] >= 0))[:, 0]
 

@@ -71,7 +71,7 @@ def export_tflite(
     source = Source.of(
         model, size, score, iou, max_detections, data, split, images, calibrate=quantize == "int8"
     )
-    if not nms and source.model.family == "faster-rcnn":
+    if not nms and source.model.proposes:
         raise TfdetError("Faster R-CNN needs NMS between its stages, so it has no --no-nms form.")
     source = replace(source, settings=source.settings.with_fixed_canvas())
     height, width = source.frame.fitted

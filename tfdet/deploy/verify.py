@@ -16,11 +16,11 @@ from tfdet.errors import TfdetError
 from tfdet.evaluation.evaluate import evaluate
 from tfdet.files import written_whole
 from tfdet.imaging.boxes import ious
-from tfdet.imaging.detect import Detects, detect_one
+from tfdet.imaging.detect import Detects
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import read_image
 from tfdet.loading import load
-from tfdet.models.inference import InferenceGraph
+from tfdet.models.inference import live_graph
 
 PROBES = 4
 MOST_SCORED = 500
@@ -115,13 +115,13 @@ def _compare(
 ) -> tuple[float | None, float]:
     """Return their agreement, and the export's seconds for an image."""
     settings, score = source.settings, source.score
-    run = InferenceGraph(source.model, freeze=False).runner(settings, score)
+    expect = replace(live_graph(source.model), settings=settings).finder(score)
     pairs, seconds = [], []
     for probe in probes:
         began = time.perf_counter()
         found = exported.detect(probe, score)
         seconds.append(time.perf_counter() - began)
-        pairs.append((detect_one(probe, run, settings, score), found))
+        pairs.append((expect(probe), found))
     share = agreement(pairs, score, settings.max_detections, tolerance)
     expected, found = pairs[0]
     if share is None and len(found):

@@ -20,6 +20,7 @@ def is_video(file: Path) -> bool:
 def list_sources(sources: Iterable[Path], out: Path | None, on_error: OnError) -> list[Path]:
     """Return each file once. Folders and patterns leave out what an earlier run put in `out`."""
     files: list[Path] = []
+    out = out and out.resolve()
     for source in sources:
         if source.is_file():
             files.append(source)
@@ -28,7 +29,7 @@ def list_sources(sources: Iterable[Path], out: Path | None, on_error: OnError) -
         inside = (file for match in matches for file in list_files(match) or [match])
         found = [file for file in inside if is_video(file) or file.suffix.lower() in IMAGE_SUFFIXES]
         if out is not None:
-            found = [each for each in found if out.resolve() not in each.resolve().parents] or found
+            found = [each for each in found if out not in each.resolve().parents] or found
         if not found:
             cause = "no images or videos there" if matches else "no such file or folder"
             on_error(TfdetError(f"{source}: {cause}."))

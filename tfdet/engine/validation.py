@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,10 @@ from tfdet.engine.workers import Workers
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.evaluation.evaluate import as_labelled
 from tfdet.files import PathLike
-from tfdet.imaging.detect import detect_one
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
-from tfdet.models.inference import InferenceGraph
+from tfdet.models.inference import live_graph
 from tfdet.models.storage import save_keras
 from tfdet.threads import in_threads
 
@@ -51,8 +50,7 @@ class MeanAveragePrecision(Callback):
             super().set_model(model)
             self._workers = Workers.of(model)
             self.data = self.data.for_classes(model.class_names)
-            run = InferenceGraph(model, freeze=False).runner(model.settings, LOWEST_SCORE)
-            self._find = partial(detect_one, run=run, settings=model.settings, score=LOWEST_SCORE)
+            self._find = live_graph(model).finder(LOWEST_SCORE)
 
     @cached_property
     def pace(self) -> float:

@@ -32,6 +32,8 @@ class Detects:
     """Gives `detect` and `class_names` to whatever has `settings` and a `runner`."""
 
     settings: Settings
+    lowest_score = 0.0
+    """Below which it keeps no box, whatever is asked for."""
     learns_without_boxes = False
     """Whether it can train on an image that has a class but no box."""
 
@@ -104,7 +106,7 @@ class Detects:
         return find_in_tiles
 
 
-def wanted_classes(settings: Settings, names: Sequence[str] | None) -> np.ndarray:
+def wanted_classes(settings: Settings, names: Sequence[str] | None = None) -> np.ndarray:
     """Return whether each class is one of `names` or, in a hierarchy, lies under one."""
     count = len(settings.class_names)
     if names is None:
@@ -120,7 +122,7 @@ def wanted_classes(settings: Settings, names: Sequence[str] | None) -> np.ndarra
 
 
 def detect_one(
-    image: Any, run: Runner, settings: Settings, score: float, wanted: np.ndarray | None = None
+    image: Any, run: Runner, settings: Settings, score: float, wanted: np.ndarray
 ) -> Detections:
     """Each image runs alone, so it gets the least padding and no other image can affect it."""
     (height, width), _ = read_header(image)
@@ -129,7 +131,7 @@ def detect_one(
     boxes, inside = placement.to_source(boxes)
     names = np.array([settings.class_names[label] for label in labels], dtype=object)
     found = Detections(boxes, scores, labels, names, width, height, image)
-    kept = inside & (scores >= score) & (True if wanted is None else wanted[labels])
+    kept = inside & (scores >= score) & wanted[labels]
     return found.select(np.flatnonzero(kept)[: settings.max_detections])
 
 

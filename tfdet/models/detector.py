@@ -20,7 +20,7 @@ from tfdet.imaging.detect import Detects, Runner
 from tfdet.imaging.resize import padding_colour
 from tfdet.imaging.settings import LOWEST_SCORE, Settings
 from tfdet.models.anchors import AnchorGrid, Anchors, share_out
-from tfdet.models.inference import InferenceCache
+from tfdet.models.graph_cache import GraphCache
 from tfdet.models.keras_cv import from_keras_cv, is_keras_cv
 from tfdet.models.loss import DetectionLoss
 from tfdet.models.precision import PRECISIONS, best_precision, computing_in, is_delicate
@@ -52,6 +52,8 @@ class Detector(Detects, Replicated):
     published_classes: Sequence[str] = COCO_CLASSES
     matches_by_overlap = True
     """Whether an anchor must overlap an object to answer for it, or only have a like shape."""
+    proposes = False
+    """Whether its candidates come through an NMS of their own, as a region proposer's do."""
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class Detector(Detects, Replicated):
         self.settings = settings
         self._precision = "auto"
         self._seeds = keras.random.SeedGenerator()
-        self._inference = InferenceCache()
+        self._inference = GraphCache()
         self._part_trackers: list[keras.Metric] = []
 
     def default_loss(self, recipe: str = "tuned") -> DetectionLoss:
@@ -134,7 +136,7 @@ class Detector(Detects, Replicated):
 
     def _forget_graphs(self) -> None:
         self.train_function = self.test_function = self.predict_function = None
-        self._inference = InferenceCache()
+        self._inference = GraphCache()
 
     def twin(self) -> Self:
         """Return an uncompiled model with these very layers."""

@@ -3,12 +3,13 @@
 import keras
 from keras import ops
 
+from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES = 3000
-VOTING_IOU, LEAST_VOTE = 0.7, 0.001
+VOTING_IOU = 0.7
 
 
 def select_detections(
@@ -35,7 +36,7 @@ def select_detections(
     classes = scores.shape[1]
     budget = _larger(CANDIDATES_PER_DETECTION * limit, MIN_CANDIDATES)
     # The best (box, class) pairs all lie in the best boxes, and this spares sorting every pair.
-    floor = ops.minimum(min_score, LEAST_VOTE) if vote else min_score
+    floor = ops.minimum(min_score, LOWEST_SCORE) if vote else min_score
     _, rows = _best_above(floor, ops.max(scores, axis=1), budget)
     scores, pairs = _best_above(floor, ops.reshape(_rows(scores, rows), (-1,)), budget)
     rows, labels = _rows(rows, pairs // classes), pairs % classes

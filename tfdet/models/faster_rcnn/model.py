@@ -30,6 +30,7 @@ class RegionProposer(Detector):
     """The first stage alone. Its one class is "any object"."""
 
     family = "faster-rcnn"
+    proposes = True
 
     def default_loss(self, recipe: str = "tuned") -> RPNLoss:
         return RPNLoss()
@@ -47,6 +48,7 @@ class FasterRCNN(Detector):
     """
 
     family = "faster-rcnn"
+    proposes = True
     head: keras.Model
 
     def default_loss(self, recipe: str = "tuned") -> FasterRCNNLoss:
@@ -158,7 +160,7 @@ class FasterRCNN(Detector):
 
         def find(index: int) -> Detections:
             run = graph.runner(settings, score, wanted, regions[index])
-            return detect_one(sources[index], run, settings, score)
+            return detect_one(sources[index], run, settings, score, wanted)
 
         return list(in_threads(find, range(len(sources))))
 
