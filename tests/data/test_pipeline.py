@@ -34,6 +34,11 @@ def data(scenes):
     return tfdet.load_dataset(scenes, "val")
 
 
+def composed(tiles, size, augment, rng):
+    canvas = np.full((*size, 3), 128, "uint8")
+    return canvas, *compose(canvas, tiles, augment, rng)
+
+
 @given(st.integers(0, 10**6), st.sampled_from([1, 4]), st.sampled_from([(96, 160), (160, 96)]))
 def test_a_painted_rectangle_stays_in_its_box(seed, count, size):
     box = np.array([20, 30, 100, 70])
@@ -46,7 +51,7 @@ def test_a_painted_rectangle_stays_in_its_box(seed, count, size):
     blank = Tile(np.zeros((50, 50, 3), "uint8"), (96, 96), np.zeros((0, 4)), np.zeros(0, int))
     rng = np.random.default_rng(seed)
     tiles = [marked if i == seed % count else blank for i in range(count)]
-    pixels, boxes, labels = compose(tiles, size, GEOMETRY, rng)
+    pixels, boxes, labels = composed(tiles, size, GEOMETRY, rng)
     assert pixels.shape == (*size, 3)
     if (seen := bright_box(pixels)) is None:
         assert all(min(x1 - x0, y1 - y0) < 2 for x0, y0, x1, y1 in boxes)
@@ -90,7 +95,7 @@ def test_ssds_sampling_zooms_both_ways_and_keeps_what_it_centres():
     )
     widths = []
     for seed in range(200):
-        pixels, boxes, labels = compose([tile], (96, 96), augment, np.random.default_rng(seed))
+        pixels, boxes, labels = composed([tile], (96, 96), augment, np.random.default_rng(seed))
         assert labels.tolist() == [7]
         np.testing.assert_allclose(boxes[0], bright_box(pixels), atol=1.5)
         widths.append(boxes[0, 2] - boxes[0, 0])
@@ -107,7 +112,7 @@ def test_colour_changes_pixels_only(data):
         np.array([0]),
     )
     plain, coloured = (
-        compose([tile], (64, 64), a, np.random.default_rng(1))
+        composed([tile], (64, 64), a, np.random.default_rng(1))
         for a in (GEOMETRY, replace(GEOMETRY, brightness=2))
     )
     assert not np.array_equal(plain[0], coloured[0])

@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import tfdet
 from tfdet.deploy import graph_images
 from tfdet.imaging.read import read_image
 from tfdet.imaging.resize import RESIZE_RULES, Placement
+from tfdet.imaging.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +76,33 @@ def test_resizing_in_the_graph_equals_resizing_outside(photos, rule, size, antia
     np.testing.assert_allclose(inside, outside, atol=1.001 if antialias else 0.01)
 
 
+def decoded(encoded):
+    pixels, size = graph_images.decode(encoded, Settings(("a",), (128, 128)).place)
+    assert pixels.shape[:2] == tuple(size)
+    return pixels.numpy().astype(int)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize(
+    ("size", "reduced"),
+    [((768, 512), (192, 128)), ((770, 512), (385, 256)), ((771, 512), (771, 512))],
+)
+def test_the_graph_decodes_a_large_jpeg_as_small_as_detect_does(photos, size, reduced, orientation):
+    save_turned(read_image(photos[0], size), file := io.BytesIO(), orientation, format="JPEG")
+    settings = Settings(("a",), (96, 64), antialias=False)
+    place = partial(settings.place, xp=tf.experimental.numpy)
+    pixels, full = graph_images.decode(file.getvalue(), place)
+    assert (pixels.shape[:2], tuple(full)) == (reduced, size)
+    outside = settings.place(size).render(file.getvalue(), "float32")
+    np.testing.assert_allclose(graph_images.render(pixels, place(full)), outside, atol=1)
+
+
 @pytest.mark.parametrize("endian", "<>")
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
 def test_the_graph_honours_exif(photos, tmp_path, name, orientation, endian):
     save_turned(Image.open(photos[0]), path := tmp_path / name, orientation, endian)
-    np.testing.assert_allclose(
-        graph_images.decode(path.read_bytes()).numpy().astype(int), read_image(path), atol=1
-    )
+    np.testing.assert_allclose(decoded(path.read_bytes()), read_image(path), atol=1)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +120,7 @@ def test_the_graph_honours_exif(photos, tmp_path, name, orientation, endian):
 def test_the_graph_decodes_other_kinds(photos, mode, format):
     Image.open(photos[0]).convert(mode).save(file := io.BytesIO(), format)
     np.testing.assert_allclose(
-        graph_images.decode(file.getvalue()).numpy().astype(int),
+        decoded(file.getvalue()),
         read_image(file.getvalue()),
         atol=1,
     )

@@ -1,7 +1,6 @@
 """Box-aware augmentation. Scale, crop, flip and mosaic together cost one resize of each pixel."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,12 +9,11 @@ import numpy as np
 
 from tfdet.imaging.boxes import areas, ious
 from tfdet.imaging.read import Size
-from tfdet.imaging.resize import GREY, blank
+from tfdet.imaging.resize import GREY
 
 LUMA = np.array([0.299, 0.587, 0.114])
 IDENTITY = np.eye(3)
 AROUND_GREY = np.cross(IDENTITY, np.full(3, 3**-0.5))
-XYXY = [0, 1, 0, 1]
 MOSAIC_TILES = 4
 MIN_CROP_SIDE = 0.3
 CROP_IOUS = (None, 0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
@@ -72,59 +70,32 @@ class Tile(NamedTuple):
 
 
 def compose(
-    tiles: Sequence[Tile],
-    size: Size,
-    augment: Augmentation,
-    rng: np.random.Generator,
-    colour: Sequence[float] = (GREY,) * 3,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the pixels, boxes and labels of a canvas made from one tile, or from four."""
-    height, width = size
-    regions = [(0, 0, width, height)]
-    if len(tiles) == MOSAIC_TILES:
-        x, y = (round(side * rng.uniform(0.25, 0.75)) for side in (width, height))
-        regions = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-    canvas = blank(size, colour)
-    pasted = [
-        _paste(canvas, tile, np.array(region), augment, rng)
-        for tile, region in zip(tiles, regions, strict=True)
-    ]
-    boxes, labels = map(np.concatenate, zip(*pasted, strict=True))
-    return canvas, boxes, labels
-
-
-def _paste(
-    canvas: np.ndarray,
-    tile: Tile,
-    region: np.ndarray,
-    augment: Augmentation,
-    rng: np.random.Generator,
+    canvas: np.ndarray, tiles: Sequence[Tile], augment: Augmentation, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the tile in `region` of the canvas, and return the objects that can be seen."""
-    place = _crop_by_iou if augment.zoom_out > 1 else _jitter
-    corner, extent = place(tile, region[2:] - region[:2], augment, rng)
-    height, width, _ = tile.image.shape
-    across = _Span.of(region[0], region[2], corner[0], extent[0], width)
-    down = _Span.of(region[1], region[3], corner[1], extent[1], height)
-    if across is None or down is None:
-        return tile.boxes[:0], tile.labels[:0]
+    """Draw one tile on the canvas, or four, and return the boxes and labels that can be seen.
 
-    window = np.array([across.shown.start, down.shown.start, across.shown.stop, down.shown.stop])
-    whole = tile.boxes * ((across.extent, down.extent) * 2) + (across.origin, down.origin) * 2
-    boxes = np.minimum(np.maximum(whole, window[XYXY]), window[2:][XYXY])
-    seen = areas(boxes)
-    if augment.zoom_out > 1:
-        keep = _holds_centres(window, whole)
-    else:
-        keep = seen >= augment.min_visible * areas(whole)
-    keep &= seen > 0
-
-    flips = [rng.random() < chance for chance in (augment.flip_horizontal, augment.flip_vertical)]
-    for axis in itertools.compress((0, 1), flips):
-        boxes[:, axis::2] = window[axis] + window[axis + 2] - boxes[:, axis::2][:, ::-1]
-    crop, colours = tile.image[down.crop, across.crop], _colour_matrix(augment, rng)
-    _paint(canvas[down.shown, across.shown], crop, flips, colours)
-    return boxes[keep], tile.labels[keep]
+    Where a tile goes is worked out in plain numbers, and the rest for all tiles at once: threads
+    take turns at small arrays, which would cost more than the pixels.
+    """
+    height, width, _ = canvas.shape
+    columns, rows = [(0, width)], [(0, height)]
+    if len(tiles) == MOSAIC_TILES:
+        x, y = (round(side * _between(0.25, 0.75, rng)) for side in (width, height))
+        columns, rows = [(0, x), (x, width)], [(0, y), (y, height)]
+    place, spans = _crop_by_iou if augment.zoom_out > 1 else _jitter, []
+    regions, matrices = itertools.product(rows, columns), _colours(len(tiles), augment, rng)
+    for tile, ((top, bottom), (left, right)), colours in zip(tiles, regions, matrices, strict=True):
+        x, y, wide, high = place(tile, right - left, bottom - top, augment, rng)
+        flip_x, flip_y = (
+            rng.random() < augment.flip_horizontal,
+            rng.random() < augment.flip_vertical,
+        )
+        across = _Span.of(left, right, x, wide, tile.image.shape[1], flip_x)
+        down = _Span.of(top, bottom, y, high, tile.image.shape[0], flip_y)
+        if (patch := canvas[down.shown, across.shown]).size:
+            _paint(patch, tile.image[down.crop, across.crop], (flip_x, flip_y), colours)
+        spans.append([(s.origin, s.extent, s.shown.start, s.shown.stop) for s in (across, down)])
+    return _objects(tiles, np.array(spans), augment)
 
 
 class _Span(NamedTuple):
@@ -133,21 +104,47 @@ class _Span(NamedTuple):
     crop: slice
     shown: slice
     origin: float
-    """Where the whole image would start on the canvas, and `extent` its length there."""
+    """Where the whole image would start on the canvas."""
     extent: float
+    """Its length there; negative if it is mirrored."""
 
     @classmethod
-    def of(cls, low: int, high: int, corner: float, extent: float, pixels: int) -> "_Span | None":
-        origin, extent = round(float(low + corner)), max(1, round(float(extent)))
-        start, stop = max(origin, int(low)), min(origin + extent, int(high))
+    def of(
+        cls, low: int, high: int, corner: float, extent: float, pixels: int, mirrored: bool
+    ) -> "_Span":
+        origin, extent = round(low + corner), max(1, round(extent))
+        start, stop = max(origin, low), min(origin + extent, high)
         first, last = (round((edge - origin) * pixels / extent) for edge in (start, stop))
         if start >= stop or first >= last:
-            return None
-        scale = (stop - start) / (last - first)
-        return cls(slice(first, last), slice(start, stop), start - first * scale, pixels * scale)
+            return cls(slice(0, 0), slice(0, 0), 0, 0)
+        edge, scale = (
+            stop if mirrored else start,
+            (-1) ** mirrored * (stop - start) / (last - first),
+        )
+        return cls(slice(first, last), slice(start, stop), edge - first * scale, pixels * scale)
 
 
-def _paint(patch: np.ndarray, pixels: np.ndarray, flips: list[bool], colours: np.ndarray) -> None:
+def _objects(
+    tiles: Sequence[Tile], spans: np.ndarray, augment: Augmentation
+) -> tuple[np.ndarray, np.ndarray]:
+    """`spans` has each tile's origin, extent, start and stop, across and then down."""
+    spans = spans.repeat([len(tile.labels) for tile in tiles], axis=0)
+    origin, extent, start, stop = spans.transpose(2, 0, 1)[:, :, None]
+    corners = np.concatenate([tile.boxes for tile in tiles]).reshape(-1, 2, 2) * extent + origin
+    corners.sort(axis=1)
+    whole, boxes = corners.reshape(-1, 4), corners.clip(start, stop).reshape(-1, 4)
+    seen = areas(boxes)
+    if augment.zoom_out > 1:
+        keep = _holds_centres(np.hstack([start[:, 0], stop[:, 0]]), whole)
+    else:
+        keep = seen >= augment.min_visible * areas(whole)
+    keep &= seen > 0
+    return boxes[keep], np.concatenate([tile.labels for tile in tiles])[keep]
+
+
+def _paint(
+    patch: np.ndarray, pixels: np.ndarray, flips: Sequence[bool], colours: np.ndarray
+) -> None:
     import cv2  # several times as fast as Pillow at each of these, but slow to import
 
     sides = patch.shape[1::-1]
@@ -159,19 +156,22 @@ def _paint(patch: np.ndarray, pixels: np.ndarray, flips: list[bool], colours: np
 
 
 def _jitter(
-    tile: Tile, room: np.ndarray, augment: Augmentation, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the image's top left corner and its extent, as `(x, y)` within `room`."""
-    zoom = math.exp(rng.uniform(math.log(augment.scale[0]), math.log(augment.scale[1])))
-    stretch = _factor(augment.aspect, rng) ** np.array([0.5, -0.5])
-    extent = np.maximum(1, np.rint(np.array(tile.size[::-1]) * zoom * stretch))
-    slide = rng.uniform(-1, 1, 2) * augment.shift * np.minimum(room, extent)
-    return rng.random(2) * (room - extent) + slide, extent
+    tile: Tile, width: int, height: int, augment: Augmentation, rng: np.random.Generator
+) -> Sequence[float]:
+    """Return the image's left, top, width and height, within a region of that size."""
+    low, high = augment.scale
+    zoom, stretch = low * (high / low) ** rng.random(), augment.aspect ** _between(-0.5, 0.5, rng)
+    extents = tile.size[1] * zoom * stretch, tile.size[0] * zoom / stretch
+    corner = (
+        rng.random() * (room - extent) + _between(-1, 1, rng) * augment.shift * min(room, extent)
+        for room, extent in zip((width, height), extents, strict=True)
+    )
+    return *corner, *extents
 
 
 def _crop_by_iou(
-    tile: Tile, room: np.ndarray, augment: Augmentation, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    tile: Tile, width: int, height: int, augment: Augmentation, rng: np.random.Generator
+) -> Sequence[float]:
     """As `_jitter`, but by SSD's sampling. Lengths here are shares of the image's sides."""
     side = rng.uniform(1, augment.zoom_out) if rng.random() < 0.5 else 1.0
     start = rng.random(2) * (1 - side)
@@ -183,8 +183,8 @@ def _crop_by_iou(
         good = ((ious(crops, tile.boxes) >= least) & _holds_centres(crops, tile.boxes)).any(axis=1)
         good &= sides.max(axis=(1, 2)) <= 2 * sides.min(axis=(1, 2))
         view = crops[good][0, 0] if good.any() else view
-    extent = room / (view[2:] - view[:2])
-    return -view[:2] * extent, extent
+    extent = (width, height) / (view[2:] - view[:2])
+    return *(-view[:2] * extent).tolist(), *extent.tolist()
 
 
 def _holds_centres(windows: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -192,17 +192,17 @@ def _holds_centres(windows: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.all((centres > windows[..., :2]) & (centres < windows[..., 2:]), axis=-1)
 
 
-def _colour_matrix(augment: Augmentation, rng: np.random.Generator) -> np.ndarray:
-    """Return hue, saturation, contrast and brightness as one affine map of RGB."""
-    angle = 2 * math.pi * rng.uniform(-augment.hue, augment.hue)
-    hue = math.cos(angle) * IDENTITY + math.sin(angle) * AROUND_GREY + (1 - math.cos(angle)) / 3
-    saturation, contrast, brightness = (
-        _factor(limit, rng) for limit in (augment.saturation, augment.contrast, augment.brightness)
-    )
-    matrix = np.full((3, 4), GREY * (1 - contrast))
-    matrix[:, :3] = contrast * (saturation * IDENTITY + (1 - saturation) * LUMA) @ hue
-    return brightness * matrix
+def _colours(count: int, augment: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """Return that many affine maps of RGB, each for hue, saturation, contrast and brightness."""
+    turn, *powers = rng.uniform(-1, 1, (4, count, 1, 1))
+    limits = augment.saturation, augment.contrast, augment.brightness
+    saturation, contrast, brightness = map(np.power, limits, powers)
+    angle = 2 * np.pi * augment.hue * turn
+    hue = np.cos(angle) * (IDENTITY - 1 / 3) + np.sin(angle) * AROUND_GREY + 1 / 3
+    linear = contrast * (saturation * IDENTITY + (1 - saturation) * LUMA) @ hue
+    return brightness * np.concatenate([linear, (GREY * (1 - contrast)).repeat(3, 1)], axis=2)
 
 
-def _factor(limit: float, rng: np.random.Generator) -> float:
-    return float(limit ** rng.uniform(-1, 1))
+def _between(low: float, high: float, rng: np.random.Generator) -> float:
+    """A fifth of the time of `rng.uniform`."""
+    return low + (high - low) * rng.random()

@@ -13,7 +13,7 @@ from tfdet.data.order import Epoch, Shuffler
 from tfdet.data.sample import Sample
 from tfdet.errors import DatasetError, TfdetError
 from tfdet.imaging.read import Size, read_image
-from tfdet.imaging.resize import padding_colour
+from tfdet.imaging.resize import blank, padding_colour
 from tfdet.imaging.settings import Settings
 
 CACHE_BYTES = 2 * 2**30
@@ -22,6 +22,8 @@ MULTI_SCALE = (0.75, 1.5)  # Darknet's 320 to 608, about 416
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pixels, boxes and labels."""
+Objects = tuple[np.ndarray, np.ndarray]
+"""Boxes and labels."""
 
 
 class Batches:
@@ -89,40 +91,39 @@ class Batches:
             settings = self._rescaled(step) if augment.multi_scale else self.settings
             augment = replace(augment, mosaic=0) if step >= self.mosaic_steps else augment
             chosen = self._order(epoch).steps[position]
-        canvas = self._canvas_for(chosen, settings)
-
-        def example(slot: int) -> Example:
-            if augment is None:
-                return self._plain(self.samples[chosen[slot]], canvas)
-            rng = np.random.default_rng([self.seed, 0, step, slot])
-            return self._augmented(chosen[slot], self._order(epoch), settings, canvas, augment, rng)
-
         slots = np.array_split(np.arange(len(chosen)), replicas)[replica]
-        return self._stack(list(map(example, slots)), canvas)
+        shape = len(slots), *self._canvas_for(chosen, settings)
+        images = blank(shape, padding_colour(settings.resize))
 
-    def _plain(self, sample: Sample, canvas: Size) -> Example:
-        placement = replace(self.settings.place(sample.size), canvas=np.array(canvas))
-        boxes, labels = sample.objects()
-        boxes = placement.to_canvas(boxes) if sample.located else boxes
-        return placement.render(sample.source), boxes, labels
+        def draw(canvas: np.ndarray, slot: int) -> Objects:
+            if augment is None:
+                return self._plain(canvas, self.samples[chosen[slot]])
+            rng = np.random.default_rng([self.seed, 0, step, slot])
+            return self._augmented(canvas, chosen[slot], self._order(epoch), settings, augment, rng)
+
+        return images, *self._stack(list(map(draw, images, slots)))
+
+    def _plain(self, canvas: np.ndarray, sample: Sample) -> Objects:
+        placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))
+        canvas[:], (boxes, labels) = placement.render(sample.source), sample.objects()
+        return placement.to_canvas(boxes) if sample.located else boxes, labels
 
     def _augmented(
         self,
+        canvas: np.ndarray,
         index: int,
         order: Epoch,
         settings: Settings,
-        canvas: Size,
         augment: Augmentation,
         rng: np.random.Generator,
-    ) -> Example:
-        located = self.samples[index].located
-        others = MOSAIC_TILES - 1 if rng.random() < augment.mosaic and located else 0
-        indices = rng.permutation(
-            [index, *rng.choice(order.partners[order.windows[index]], others)]
-        )
+    ) -> Objects:
+        located, indices = self.samples[index].located, [index]
+        if rng.random() < augment.mosaic and located:
+            indices = rng.choice(order.partners[order.windows[index]], MOSAIC_TILES).tolist()
+            indices[rng.integers(MOSAIC_TILES)] = index
         tiles = [self._tile(chosen, settings, augment) for chosen in indices]
-        example = compose(tiles, canvas, augment, rng, padding_colour(settings.resize))
-        return example if located else (example[0], *self.samples[index].objects())
+        objects = compose(canvas, tiles, augment, rng)
+        return objects if located else self.samples[index].objects()
 
     def _tile(self, index: int, settings: Settings, augment: Augmentation) -> Tile:
         """Decode at the largest size that augmentation will show, and keep it if there is room."""
@@ -133,7 +134,7 @@ class Batches:
             height, width = np.minimum(sample.size, np.ceil(fitted * zoom)).astype(int).tolist()
             image, (boxes, labels) = read_image(sample.source, (height, width)), sample.objects()
             shares = boxes / np.tile(sample.size[::-1], 2)
-            tile = Tile(np.asarray(image), tuple(fitted), shares, labels)
+            tile = Tile(np.asarray(image), tuple(fitted.tolist()), shares, labels)
             if self._cached_bytes < CACHE_BYTES:
                 self._tiles[index] = tile
                 self._cached_bytes += tile.image.nbytes
@@ -164,13 +165,11 @@ class Batches:
         height, width = np.max([settings.place(size).canvas for size in sizes], axis=0)
         return int(height), int(width)
 
-    def _stack(self, examples: list[Example], canvas: Size) -> Example:
-        most = max((len(labels) for _, _, labels in examples), default=0)
+    def _stack(self, objects: list[Objects]) -> Objects:
+        most = max((len(labels) for _, labels in objects), default=0)
         rows = self._rows * max(1, math.ceil(most / self._rows))
-        all_boxes = np.zeros((len(examples), rows, 4), "float32")
-        all_labels = np.full((len(examples), rows), -1, "int32")
-        images = np.empty((len(examples), *canvas, 3), "uint8")
-        for row, (pixels, boxes, labels) in enumerate(examples):
-            images[row] = pixels
+        all_boxes = np.zeros((len(objects), rows, 4), "float32")
+        all_labels = np.full((len(objects), rows), -1, "int32")
+        for row, (boxes, labels) in enumerate(objects):
             all_boxes[row, : len(labels)], all_labels[row, : len(labels)] = boxes, labels
-        return images, all_boxes, all_labels
+        return all_boxes, all_labels

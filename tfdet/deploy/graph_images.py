@@ -1,24 +1,35 @@
 """Decoding and resizing as TensorFlow ops, to match `tfdet.imaging`."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
 from tfdet.imaging.read import ORIENTATIONS
-from tfdet.imaging.resize import Placement, padding_colour
+from tfdet.imaging.resize import JPEG_REDUCTIONS, Placement, padding_colour
 
 HEADER_BYTES = 2**17  # room for a full-size segment before the EXIF one
 ORIENTATION_TAG = 0x0112
 
+Decoded = tuple[tf.Tensor, tf.Tensor]
+"""Upright uint8 RGB pixels, and the height and width that they have at full scale."""
 
-def decode(encoded: tf.Tensor) -> tf.Tensor:
-    """Return the upright uint8 RGB pixels of a JPEG, PNG, WebP, BMP or GIF."""
 
-    def jpeg() -> tf.Tensor:
+def decode(encoded: tf.Tensor, place: Callable[[tf.Tensor], Placement]) -> Decoded:
+    """Return a JPEG, PNG, WebP, BMP or GIF, as small as `place`, given its size, allows."""
+
+    def jpeg() -> Decoded:
+        orientation = _orientation(encoded, b"Exif\0\0")
+        size = tf.image.extract_jpeg_shape(encoded)[:2]
+        size = tf.where(_steps(orientation)[0], size[::-1], size)
         # The default method is faster, and differs from every other decoder.
-        pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
-        return _upright(pixels, _orientation(encoded, b"Exif\0\0"))
+        read = partial(tf.io.decode_jpeg, encoded, channels=3, dct_method="INTEGER_ACCURATE")
+        choice = tf.argmax(place(size).reduction == JPEG_REDUCTIONS, output_type=tf.int32)
+        pixels = tf.switch_case(choice, [partial(read, ratio=each) for each in JPEG_REDUCTIONS])
+        return _upright(pixels, orientation), size
 
-    def other() -> tf.Tensor:
+    def other() -> Decoded:
         pixels = tf.io.decode_image(encoded, expand_animations=False)
         pixels = tf.gather(pixels, tf.where(tf.shape(pixels)[2] < 3, 0, [0, 1, 2]), axis=2)
         # WebP has its EXIF after the pixels, and gives the chunk's length before its data.
@@ -30,9 +41,11 @@ def decode(encoded: tf.Tensor) -> tf.Tensor:
             lambda: _orientation(tail, b"EXIF", gap=4),
             lambda: _orientation(encoded, b"eXIf"),
         )
-        return _upright(pixels, orientation)
+        pixels = _upright(pixels, orientation)
+        return pixels, tf.shape(pixels)[:2]
 
-    return tf.ensure_shape(tf.cond(tf.io.is_jpeg(encoded), jpeg, other), (None, None, 3))
+    pixels, size = tf.cond(tf.io.is_jpeg(encoded), jpeg, other)
+    return tf.ensure_shape(pixels, (None, None, 3)), tf.ensure_shape(size, (2,))
 
 
 def render(image: tf.Tensor, placement: Placement) -> tf.Tensor:
@@ -54,12 +67,18 @@ def padded(batch: tf.Tensor, placement: Placement) -> tf.Tensor:
 
 
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    steps = _steps(orientation)
+
     def turned() -> tf.Tensor:
-        steps = tf.gather(list(ORIENTATIONS.values()), orientation - 1)
         swapped = tf.transpose(pixels, tf.where(steps[0], [1, 0, 2], [0, 1, 2]))
         return tf.reverse(swapped, tf.boolean_mask([1, 0], steps[1:]))
 
-    return tf.cond((orientation > 1) & (orientation <= 8), turned, lambda: pixels)
+    return tf.cond(tf.reduce_any(steps), turned, lambda: pixels)
+
+
+def _steps(orientation: tf.Tensor) -> tf.Tensor:
+    known = (orientation > 1) & (orientation <= len(ORIENTATIONS))
+    return tf.gather(list(ORIENTATIONS.values()), tf.where(known, orientation - 1, 0))
 
 
 def _orientation(encoded: tf.Tensor, mark: bytes, gap: int = 0) -> tf.Tensor:

@@ -16,7 +16,7 @@ from tfdet.deploy.contract import (
 )
 from tfdet.errors import TfdetError, WeightsError
 from tfdet.imaging.detect import Detects, Runner
-from tfdet.imaging.read import ImageSource, read_image
+from tfdet.imaging.read import ImageSource, read_pixels
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
 from tfdet.interpreters import Interpreters
@@ -70,9 +70,8 @@ class SavedModelDetector(ExportedDetector):
     def infer(self, image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
         # Pillow shrinks a photo faster than the graph, which then has nothing to do. But one rule
         # would resize its own result again.
-        pixels = (
-            np.asarray(read_image(image)) if place.rule == "shortest-edge" else place.fit(image)
-        )
+        again = place.rule == "shortest-edge"
+        pixels = read_pixels(image, int(place.reduction)) if again else place.fit(image)
         found = {
             key: value.numpy() for key, value in self._model.serve_tensor(pixels[None]).items()
         }
@@ -82,7 +81,7 @@ class SavedModelDetector(ExportedDetector):
 
     def is_consistent(self, probe: Image.Image) -> bool:
         probe.crop((0, 0, probe.width, probe.height * 3 // 4)).save(jpeg := io.BytesIO(), "JPEG")
-        decoded = self._model.serve_tensor(np.asarray(read_image(jpeg.getvalue()))[None])
+        decoded = self._model.serve_tensor(read_pixels(jpeg.getvalue())[None])
         encoded = self._model.serving_default([jpeg.getvalue()])
         return np.allclose(
             encoded["detection_scores"][0, 0], decoded["detection_scores"][0, 0], 0.1

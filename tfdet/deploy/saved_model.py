@@ -19,6 +19,7 @@ from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
 from tfdet.imaging.detect import wanted_classes
 from tfdet.imaging.read import Size
+from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
 from tfdet.models.detector import Detector
 from tfdet.models.inference import InferenceGraph, portable_graph
@@ -62,19 +63,20 @@ def write_saved_model(
 
 def _write(source: Source, folder: Path, precision: str) -> None:
     graph = portable_graph(source.model, precision)
+    place = partial(source.settings.place, xp=tf.experimental.numpy)
 
-    def detect(image: tf.Tensor) -> Outputs:
-        return _detect(image, graph, source.settings, source.score)
+    def detect(image: tf.Tensor, size: tf.Tensor) -> Outputs:
+        return _detect(image, place(size), graph, source.score)
 
     archive = keras.export.ExportArchive()
     archive.add_endpoint(
         "serving_default",
-        _batched(lambda encoded: detect(graph_images.decode(encoded)), source.settings),
+        _batched(lambda encoded: detect(*graph_images.decode(encoded, place)), source.settings),
         [tf.TensorSpec((None,), tf.string, "image_bytes")],
     )
     archive.add_endpoint(
         "serve_tensor",
-        _batched(detect, source.settings),
+        _batched(lambda image: detect(image, tf.shape(image)[:2]), source.settings),
         [tf.TensorSpec((None, None, None, 3), tf.uint8, "input_tensor")],
     )
     no_gradients = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -100,9 +102,8 @@ def _write_warm_up(folder: Path, size: Size) -> None:
             records.write(log.SerializeToString())
 
 
-def _detect(image: tf.Tensor, graph: InferenceGraph, settings: Settings, score: float) -> Outputs:
-    size = tf.shape(image)[:2]
-    placement = settings.place(size, tf.experimental.numpy)
+def _detect(image: tf.Tensor, placement: Placement, graph: InferenceGraph, score: float) -> Outputs:
+    settings, size = graph.settings, placement.source
     canvas = graph_images.render(image, placement)
     found = graph(canvas, placement.extent, settings, score, wanted_classes(settings))
     boxes, inside = placement.to_source(found["boxes"])

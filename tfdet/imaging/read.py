@@ -1,6 +1,7 @@
 """Decode any image source to upright RGB."""
 
 import io
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ IMAGE_SUFFIXES = {
 # Not everything that Pillow knows: its EPS reader runs the file as a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 JPEG_END = b"\xff\xd9"
+LEAST_SURPLUS = 2
+"""A JPEG decodes far faster at 1/2 to 1/8 scale. From twice the size needed, it scores as well."""
 
 # For each EXIF orientation, what makes the stored pixels upright, in this order:
 # swap the axes, mirror left to right, mirror top to bottom.
@@ -90,21 +93,25 @@ def check_whole(source: Path | bytes) -> None:
 def read_image(source: ImageSource, size: Size | None = None) -> Image.Image:
     """Return the upright RGB image, resized (bilinear, antialiased) if `size` is given."""
     with _open(source) as image:
-        steps = ORIENTATIONS[_orientation(image)]
+        orientation = _orientation(image)
         if size is None:
             pixels = _to_rgb(image).copy()
         else:
-            width, height = size if steps[0] else size[::-1]
-            # A JPEG decodes far faster at 1/2 to 1/8 scale. From twice the size needed, the
-            # result is the same to the eye and to the model.
-            draft = None if image is source else image.draft(None, (2 * width, 2 * height))
+            width, height = size if ORIENTATIONS[orientation][0] else size[::-1]
+            enough = LEAST_SURPLUS * width, LEAST_SURPLUS * height
+            draft = None if image is source else image.draft(None, enough)
             box = draft[1] if draft else None
             pixels = _to_rgb(image).resize((width, height), Image.Resampling.BILINEAR, box)
-    for needed, turn in zip(steps, _TURNS, strict=True):
-        if needed:
-            pixels = pixels.transpose(turn)
     pixels.info = {}  # or the orientation would be applied again
-    return pixels
+    return _upright(pixels, orientation)
+
+
+def read_pixels(source: ImageSource, reduction: int = 1) -> np.ndarray:
+    """Return the upright RGB pixels; if they are still a JPEG, that many times fewer a side."""
+    with _open(source) as image:
+        if image is not source:
+            image.draft(None, (image.width // reduction, image.height // reduction))
+        return np.asarray(_upright(_to_rgb(image), _orientation(image)))
 
 
 @contextmanager
@@ -147,6 +154,12 @@ def _orientation(image: Image.Image) -> int:
     # The base class's method, because PNG's own decodes the whole image to look for the tag.
     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     return orientation if orientation in ORIENTATIONS else 1
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    for turn in itertools.compress(_TURNS, ORIENTATIONS[orientation]):
+        image = image.transpose(turn)
+    return image
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tfdet.imaging.read import ImageSource, Size, read_image
+from tfdet.imaging.read import LEAST_SURPLUS, ImageSource, Size, read_image, read_pixels
 
 RESIZE_RULES = ("letterbox", "stretch", "shortest-edge")
 GREY = 128
+JPEG_REDUCTIONS = (1, 2, 4, 8)
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 
 
@@ -17,10 +18,10 @@ def padding_colour(rule: str) -> tuple[float, ...]:
     return IMAGENET_MEAN if rule == "shortest-edge" else (GREY,) * 3
 
 
-def blank(size: Size, colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
-    canvas = np.empty((*size, 3), dtype)
-    canvas[:1] = _as(np.array(colour), dtype)
-    canvas[1:] = canvas[0]  # by rows, as NumPy is slow over a short last axis
+def blank(shape: Sequence[int], colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
+    """Return one canvas of a height and width, or a batch of them."""
+    canvas = np.empty((*shape, 3), dtype)
+    canvas[:] = np.tile(_as(np.array(colour), dtype), (shape[-1], 1))  # whole rows copy far faster
     return canvas
 
 
@@ -74,12 +75,20 @@ class Placement:
         """The part of the canvas, from its top left, that boxes are clipped to before NMS."""
         return self.fitted if self.rule == "shortest-edge" and not self.fixed else self.canvas
 
+    @property
+    def reduction(self) -> Any:
+        """How many times smaller a JPEG may be decoded, with no part of a pixel left over."""
+        factors = np.array(JPEG_REDUCTIONS, "int32")[:, None]
+        spare = self.source >= LEAST_SURPLUS * factors * self.fitted
+        allowed = self.xp.all(spare & (self.source % factors == 0), axis=1, keepdims=True)
+        return self.xp.max(self.xp.where(allowed, factors, factors[0]))
+
     def fit(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
         """Return the RGB pixels of `image` at the fitted size."""
         size = tuple(self.fitted.tolist())
         if self.antialias:
             return np.asarray(read_image(image, size), dtype)
-        return _as(_interpolate(np.asarray(read_image(image)), size), dtype)
+        return _as(_interpolate(read_pixels(image, int(self.reduction)), size), dtype)
 
     def render(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
         """Return the canvas, with `image` in its place."""
@@ -107,27 +116,9 @@ class Placement:
 
 def _interpolate(pixels: np.ndarray, size: Size) -> np.ndarray:
     """Resize from each pixel's four neighbours alone, as PyTorch does and Pillow cannot."""
-    height, width, channels = pixels.shape
-    (top, bottom, down), (left, right, across) = map(_neighbours, (height, width), size)
-    pixels = pixels.reshape(height, -1)  # NumPy is slow over a short last axis
-    pixels = _blend(pixels[top], pixels[bottom], down[:, None])
-    left, right = ((channels * at[:, None] + np.arange(channels)).ravel() for at in (left, right))
-    pixels = _blend(pixels.take(left, 1), pixels.take(right, 1), across.repeat(channels))
-    return pixels.reshape(*size, channels)
+    import cv2
 
-
-def _neighbours(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the old pixels on both sides of each new one, and the share of the second."""
-    places = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
-    low = places.astype(int)
-    return low, np.minimum(low + 1, old - 1), (places - low).astype("float32")
-
-
-def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
-    blended = np.subtract(second, first, dtype="float32")
-    blended *= share
-    blended += first
-    return np.asarray(blended)
+    return cv2.resize(pixels.astype("float32"), size[::-1])
 
 
 def _as(values: np.ndarray, dtype: str) -> np.ndarray:
