@@ -47,7 +47,9 @@ def as_one_call(block: ConvBlock) -> Block:
 
     def run(x: tf.Tensor) -> tf.Tensor:
         graph = tf.compat.v1.get_default_graph()
-        (y,) = graph._create_op_internal(OP, [x, kernel, bias], attrs=attributes).outputs
+        (y,) = graph._create_op_internal(
+            OP, [x, kernel, bias], name="fused", attrs=attributes
+        ).outputs
         y.set_shape(ConvBlock.compute_output_shape(block, x.shape))
         return y if activation else ACTIVATIONS[block.activation](y)
 

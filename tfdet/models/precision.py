@@ -11,12 +11,14 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import keras
+import numpy as np
 
 from tfdet.backbones.layers import ConvBlock, walk
 from tfdet.models.anchors import AnchorGrid
 from tfdet.models.predictors import Predictor
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+VECTOR_WIDTH = 16
 # Pixels going in and box offsets coming out need more than 8 bits.
 _EXACT = (keras.layers.Rescaling, keras.layers.Normalization, Predictor, AnchorGrid)
 _policies: WeakKeyDictionary[keras.Layer, list[keras.DTypePolicy]] = WeakKeyDictionary()
@@ -72,7 +74,11 @@ def computing_in(model: keras.Model, precision: str, training: bool = False) -> 
 
 
 def _has_slow_gradient(layer: keras.Layer) -> bool:
-    """oneDNN takes 25 times as long over a strided depthwise convolution's gradient in bfloat16."""
+    """Whether oneDNN has no good kernel for it in bfloat16, and takes 2 to 25 times as long."""
+    if isinstance(layer, keras.layers.BatchNormalization):
+        return layer.trainable and layer.moving_mean.shape[0] % VECTOR_WIDTH > 0
+    if _depthwise_stride(layer) == 1:
+        return layer.trainable and np.max(layer.kernel_size) > 3
     return _depthwise_stride(layer) > 1
 
 
