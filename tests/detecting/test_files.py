@@ -95,7 +95,7 @@ def test_pycocotools_scores_the_results_as_eval_does(command, model, scenes, tmp
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()
-    assert evaluation.stats[0] == pytest.approx(tfdet.evaluate(model, scenes)["AP"], abs=2e-3)
+    assert evaluation.stats[0] == pytest.approx(tfdet.evaluate(model, scenes)["AP"], abs=1e-6)
 
 
 def test_coco_s_own_ids_need_no_file(tmp_path):

@@ -87,17 +87,13 @@ class CocoIds:
 def write_coco_results(results: Iterable[Result], path: Path, ids: CocoIds) -> Iterator[Result]:
     entries = []
     for result in results:
-        for each in result.to_dict()["detections"]:
-            (x0, y0, x1, y1), category = each["box"], ids.categories[each["label"]]
-            image = result.stem if result.moment else ids.images[result.file]
-            box = [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)]
-            entry = {
-                "image_id": image,
-                "category_id": category,
-                "bbox": box,
-                "score": each["score"],
-            }
-            entries += [] if category is None else [entry]
+        found, image = result.found, result.stem if result.moment else ids.images[result.file]
+        # Not rounded, which could take a box across one of the IoU thresholds that it is scored at.
+        rows = zip(found.boxes.tolist(), found.scores.tolist(), found.labels, strict=True)
+        for (x0, y0, x1, y1), score, label in rows:
+            if (category := ids.categories[label]) is not None:
+                about = {"image_id": image, "category_id": category}
+                entries.append(about | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": score})
         yield result
     with written_whole(path) as draft:
         draft.write_text(json.dumps(entries))
