@@ -150,9 +150,9 @@ def _paint(
     sides = patch.shape[1::-1]
     while pixels.shape[1::-1] != sides:  # by halves at most, or some pixels would be skipped
         pixels = cv2.resize(pixels, [*map(max, sides, (side // 2 for side in pixels.shape[1::-1]))])
-    for axis in itertools.compress((1, 0), flips):
-        pixels = cv2.flip(pixels, axis)
     cv2.transform(pixels, colours, patch)
+    for axis in itertools.compress((1, 0), flips):
+        cv2.flip(patch, axis, patch)
 
 
 def _jitter(

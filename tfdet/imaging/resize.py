@@ -1,5 +1,6 @@
 """Where an image goes on the network's input, and the way back for boxes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from tfdet.imaging.read import LEAST_SURPLUS, ImageSource, Size, read_image, rea
 
 RESIZE_RULES = ("letterbox", "stretch", "shortest-edge")
 GREY = 128
+ALIGNMENT = 64
+"""TensorFlow copies any array that does not start at a multiple of this."""
 JPEG_REDUCTIONS = (1, 2, 4, 8)
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 
@@ -20,7 +23,9 @@ def padding_colour(rule: str) -> tuple[float, ...]:
 
 def blank(shape: Sequence[int], colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
     """Return one canvas of a height and width, or a batch of them."""
-    canvas = np.empty((*shape, 3), dtype)
+    length = math.prod(shape) * 3 * np.dtype(dtype).itemsize
+    memory = np.empty(length + ALIGNMENT, "uint8")
+    canvas = memory[-memory.ctypes.data % ALIGNMENT :][:length].view(dtype).reshape(*shape, 3)
     canvas[:] = np.tile(_as(np.array(colour), dtype), (shape[-1], 1))  # whole rows copy far faster
     return canvas
 
