@@ -1,5 +1,7 @@
 """The `tfdet` command. Each command imports its work when called, so `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -21,6 +23,10 @@ for commands in (learning, using, datasets, porting):
 
 
 def main() -> None:
+    # TensorFlow makes a million lasting objects. Searching them all for cycles as they come, and
+    # again at exit, would take a quarter of a short command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         with quietly():
             app(prog_name="tfdet")

@@ -1,5 +1,6 @@
 """`compare`: train several models on one dataset and budget, and see what each gives and costs."""
 
+import gc
 import json
 import re
 import statistics
@@ -70,6 +71,7 @@ def compare(
     rows: list[dict[str, Any]] = []
     for model, folder in runs.items():
         name, _, backbone = model.partition(":")
+        gc.collect()  # the last model, and the gigabytes of images that it kept decoded
         try:
             train(name, training, folder, backbone=backbone or None, **options)
             rows.append({"model": model} | _measure(folder / "model.keras", validation))
