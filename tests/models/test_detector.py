@@ -62,6 +62,14 @@ def test_predict_gives_padded_boxes_in_the_pixels_of_its_input(trained, photos):
     ].tolist() <= [90, 70]
 
 
+def test_predict_gives_the_same_for_one_batch_as_for_several(trained, photos):
+    pixels = np.stack([Image.open(photo) for photo in photos[:3]])
+    whole, in_parts = trained.predict(pixels), trained.predict(pixels, batch_size=2, verbose=0)
+    for key, values in in_parts.items():
+        assert (type(whole[key]), whole[key].dtype) == (np.ndarray, values.dtype)
+        np.testing.assert_allclose(whole[key], values, atol=1e-3)
+
+
 def test_one_graph_serves_every_size_until_a_weight_changes(run, photos, monkeypatch):
     model, graphs, build = tfdet.load(run), [], graph_cache.cpu_graph
     monkeypatch.setattr(

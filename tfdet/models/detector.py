@@ -33,6 +33,8 @@ from tfdet.word_tree import pruned
 
 FORMAT_VERSION = 1
 """Of `.keras` files. Raise it when an older tfdet would misread them."""
+DEFAULT_BATCH = 32
+"""That of Keras's `predict`."""
 
 
 class Detector(Detects, Replicated):
@@ -202,6 +204,9 @@ class Detector(Detects, Replicated):
         return super().evaluate(self._as_ours(x), *arguments, **options)
 
     def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
+        is_one_batch = isinstance(x, np.ndarray) and 0 < len(x) <= DEFAULT_BATCH
+        if is_one_batch and not arguments and options.keys() <= {"verbose"} and self.is_alone:
+            return self.predict_on_batch(x)  # Keras would take longer to make a dataset of it
         return super().predict(self._as_ours(x), *arguments, **options)
 
     def _as_ours(self, data: Any) -> Any:

@@ -20,9 +20,14 @@ LOCAL_UPDATES = (
 
 
 class Replicated(keras.Model):
+    @property
+    def is_alone(self) -> bool:
+        """Whether it has one replica."""
+        return getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) == 1
+
     def compile(self, optimizer: keras.Optimizer, **options: Any) -> None:
         super().compile(optimizer=optimizer, **options)
-        if getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) > 1:
+        if not self.is_alone:
             _reduce_first(self.optimizer)
             _weigh_by_whole_batches(self._loss_tracker)
             for layer in walk(self):  # those in a backbone of the user's
