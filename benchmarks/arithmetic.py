@@ -1,6 +1,7 @@
 """How near a network comes to the fastest matrix product that this machine has."""
 
 import timeit
+from collections import defaultdict
 
 import numpy as np
 import tensorflow as tf
@@ -9,12 +10,15 @@ import tfdet
 from tfdet.models.detector import Detector
 
 SIDE = 2048
+_seconds: dict[str, list[float]] = defaultdict(list)
 
 
 def peak_flops(precision: str) -> float:
+    """Return the best that has been seen so far, as the machine's speed drifts."""
     matrix = tf.cast(np.random.default_rng(0).random((SIDE, SIDE), "float32"), precision)
     multiply = tf.function(tf.matmul)
-    return 2 * SIDE**3 / min(timeit.repeat(lambda: multiply(matrix, matrix), number=1, repeat=12))
+    _seconds[precision] += timeit.repeat(lambda: multiply(matrix, matrix), number=1, repeat=12)
+    return 2 * SIDE**3 / min(_seconds[precision])
 
 
 def print_share(

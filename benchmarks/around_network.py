@@ -1,5 +1,9 @@
-"""What SSDLite's `detect` spends outside its network, for 80 classes and a decoded photo."""
+"""What SSDLite's `detect` spends outside its network, for 80 classes and a decoded photo.
 
+A model that was trained here antialiases as it resizes; an imported one does not.
+"""
+
+import itertools
 from functools import partial
 from typing import Any
 
@@ -25,20 +29,21 @@ for level, anchors in enumerate(model.anchors_by_level):
     bias.assign_add((BACKGROUND_LEAD * is_background).astype("float32"))
 
 photo = read_image(PHOTO, (480, 640))
-place = model.settings.place((480, 640))
-canvas = place.render(photo, "float32")
+canvas = model.settings.place((480, 640)).render(photo, "float32")
 outputs = tf.function(lambda images: {f"y{i}": y for i, y in enumerate(flatten(model(images)))})
 with frozen(model, "float32", as_tensors):
     traced = outputs.get_concrete_function(canvas[None])
 network = Interpreters(
     tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
 )
-for score in (0.25, 0.001):
+for antialias, score in itertools.product((False, True), (0.25, 0.001)):
+    model.settings = model.settings.updated(antialias=antialias)
     passing = np.sum(model.candidates(canvas[None])[1] > score)
     contenders: dict[str, Any] = {
         "network, on LiteRT as in detect": lambda: network(images=canvas[None]) and None,
-        "resizing": lambda: place.render(photo, "float32") is None,
-        "detect": partial(model.finder(score), photo),
+        "each image of a call": partial(model.finder(score), photo),
+        "a call, which checks the weights": partial(model.detect, photo, score),
     }
-    alone, _, whole = race(f"score {score}, {passing} candidates", contenders, rounds=9).values()
-    print(f"  around the network: {whole / alone - 1:.0%} of its time")
+    title = f"{'trained' if antialias else 'imported'}, score {score}, {passing} candidates"
+    alone, each, call = race(title, contenders, rounds=9).values()
+    print(f"  around the network: {each / alone - 1:.0%} of its time; {call / alone - 1:.0%}")

@@ -16,17 +16,18 @@ from timing import THREADS
 from tfdet.backbones.layers import ConvBlock
 from tfdet.models.detector import Detector
 
-SIDE, SCORE, IOU = 416, 0.25, 0.45
+SIDE, IOU = 416, 0.45
 MOST_CANDIDATES = 300
-"""For OpenVINO. On some photos seeded weights pass thousands, and its time would all be NMS."""
-Finder = Callable[[Path], Any]
+"""For OpenVINO. If stretching made seeded weights pass thousands, its time would all be NMS."""
+Finder = Callable[[Path, float], Any]
+"""Takes a photo and the lowest score."""
 cv2.setNumThreads(THREADS)
 
 
 def with_opencv(weights: Path, cfg: Path) -> Finder:
     model = cv2.dnn.DetectionModel(str(weights), str(cfg))
     model.setInputParams(scale=1 / 255, size=(SIDE, SIDE), swapRB=True)
-    return lambda path: model.detect(cv2.imread(str(path)), SCORE, IOU)[0]
+    return lambda path, score: model.detect(cv2.imread(str(path)), score, IOU)[0]
 
 
 def plain_network(model: Detector) -> keras.Model:
@@ -57,15 +58,15 @@ def plain_network(model: Detector) -> keras.Model:
 
 def with_keras(model: Detector, network: keras.Model) -> Finder:
     @tf.function
-    def find(jpeg: tf.Tensor) -> tf.Tensor:
+    def find(jpeg: tf.Tensor, score: tf.Tensor) -> tf.Tensor:
         image = tf.image.resize_with_pad(tf.io.decode_jpeg(jpeg, 3), SIDE, SIDE)
         boxes, scores = model.decoder(network(image[None]))
         found = tf.image.combined_non_max_suppression(
-            boxes[:, :, None], scores, 100, 100, IOU, SCORE, clip_boxes=False
+            boxes[:, :, None], scores, 100, 100, IOU, score, clip_boxes=False
         )
         return found.nmsed_boxes[0, : found.valid_detections[0]]
 
-    return lambda path: find(tf.constant(path.read_bytes())).numpy()
+    return lambda path, score: find(tf.constant(path.read_bytes()), tf.constant(score)).numpy()
 
 
 def with_openvino(model: Detector, network: keras.Model) -> dict[str, Finder]:
@@ -80,7 +81,9 @@ def with_openvino(model: Detector, network: keras.Model) -> dict[str, Finder]:
     def finder(graph: openvino.Model, precision: str) -> Finder:
         options = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": precision}
         compiled = openvino.compile_model(graph, "CPU", options)
-        return lambda path: _boxes(model, compiled(_square(path), share_outputs=True).to_tuple())
+        return lambda path, score: _boxes(
+            model, compiled(_square(path), share_outputs=True).to_tuple(), score
+        )
 
     return {name: finder(*form) for name, form in forms.items()}
 
@@ -90,12 +93,12 @@ def _square(path: Path) -> np.ndarray:
     return pixels[None].astype("float32")
 
 
-def _boxes(model: Detector, outputs: tuple[np.ndarray, ...]) -> Any:
+def _boxes(model: Detector, outputs: tuple[np.ndarray, ...], score: float) -> Any:
     """Decode only the cells whose objectness passes, which is the quickest way in NumPy."""
     boxes, scores = [], []
     for output, (stride, anchors, _) in zip(outputs, model.decoder.scales, strict=True):
         cells = output.reshape(*output.shape[1:3], len(anchors), -1)
-        row, column, anchor = where = np.nonzero(cells[..., 4] > np.log(SCORE / (1 - SCORE)))
+        row, column, anchor = where = np.nonzero(cells[..., 4] > np.log(score / (1 - score)))
         logits = cells[where]
         chances, size = (
             1 / (1 + np.exp(-logits)),
@@ -105,8 +108,8 @@ def _boxes(model: Detector, outputs: tuple[np.ndarray, ...]) -> Any:
         boxes.append(np.hstack([centre - size / 2, size]))
         scores.append(chances[:, 4:5] * chances[:, 5:])
     table = np.concatenate(scores)
-    rows, labels = np.nonzero(table > SCORE)
+    rows, labels = np.nonzero(table > score)
     rows, labels = rows[:MOST_CANDIDATES], labels[:MOST_CANDIDATES]
     return cv2.dnn.NMSBoxesBatched(
-        np.concatenate(boxes)[rows], table[rows, labels], labels, SCORE, IOU
+        np.concatenate(boxes)[rows], table[rows, labels], labels, score, IOU
     )
