@@ -36,7 +36,7 @@ def data(scenes):
 
 def composed(tiles, size, augment, rng):
     canvas = np.full((*size, 3), 128, "uint8")
-    return canvas, *compose(canvas, tiles, augment, rng)
+    return canvas, *compose(canvas, tiles, augment, rng, canvas.copy())
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 4]), st.sampled_from([(96, 160), (160, 96)]))

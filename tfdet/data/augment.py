@@ -70,12 +70,19 @@ class Tile(NamedTuple):
 
 
 def compose(
-    canvas: np.ndarray, tiles: Sequence[Tile], augment: Augmentation, rng: np.random.Generator
+    canvas: np.ndarray,
+    tiles: Sequence[Tile],
+    augment: Augmentation,
+    rng: np.random.Generator,
+    spare: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw one tile on the canvas, or four, and return the boxes and labels that can be seen.
 
     Where a tile goes is worked out in plain numbers, and the rest for all tiles at once: threads
     take turns at small arrays, which would cost more than the pixels.
+
+    Args:
+        spare: Another canvas to work on. New memory for each tile would add a third to the time.
     """
     height, width, _ = canvas.shape
     columns, rows = [(0, width)], [(0, height)]
@@ -92,8 +99,9 @@ def compose(
         )
         across = _Span.of(left, right, x, wide, tile.image.shape[1], flip_x)
         down = _Span.of(top, bottom, y, high, tile.image.shape[0], flip_y)
-        if (patch := canvas[down.shown, across.shown]).size:
-            _paint(patch, tile.image[down.crop, across.crop], (flip_x, flip_y), colours)
+        if (crop := tile.image[down.crop, across.crop]).size:
+            shown = down.shown, across.shown
+            _paint(canvas[shown], _resized(crop, spare[shown]), (flip_x, flip_y), colours)
         spans.append([(s.origin, s.extent, s.shown.start, s.shown.stop) for s in (across, down)])
     return _objects(tiles, np.array(spans), augment)
 
@@ -142,14 +150,22 @@ def _objects(
     return boxes[keep], np.concatenate([tile.labels for tile in tiles])[keep]
 
 
+def _resized(pixels: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Return `pixels` at the size of `out`, by halves at most, or some would be skipped."""
+    import cv2  # several times as fast as Pillow at this and at colours
+
+    wanted = out.shape[1::-1]
+    while (sides := pixels.shape[1::-1]) != wanted:
+        step = tuple(map(max, wanted, (side // 2 for side in sides)))
+        pixels = cv2.resize(pixels, step, out if step == wanted else None)
+    return pixels
+
+
 def _paint(
     patch: np.ndarray, pixels: np.ndarray, flips: Sequence[bool], colours: np.ndarray
 ) -> None:
-    import cv2  # several times as fast as Pillow at each of these, but slow to import
+    import cv2
 
-    sides = patch.shape[1::-1]
-    while pixels.shape[1::-1] != sides:  # by halves at most, or some pixels would be skipped
-        pixels = cv2.resize(pixels, [*map(max, sides, (side // 2 for side in pixels.shape[1::-1]))])
     cv2.transform(pixels, colours, patch)
     for axis in itertools.compress((1, 0), flips):
         cv2.flip(patch, axis, patch)

@@ -94,12 +94,18 @@ class Batches:
         slots = np.array_split(np.arange(len(chosen)), replicas)[replica]
         shape = len(slots), *self._canvas_for(chosen, settings)
         images = blank(shape, padding_colour(settings.resize))
+        spare = np.empty(images.shape[1:], "uint8")
 
         def draw(canvas: np.ndarray, slot: int) -> Objects:
+            sample = self.samples[chosen[slot]]
             if augment is None:
-                return self._plain(canvas, self.samples[chosen[slot]])
-            rng = np.random.default_rng([self.seed, 0, step, slot])
-            return self._augmented(canvas, chosen[slot], self._order(epoch), settings, augment, rng)
+                return self._plain(canvas, sample)
+            rng, indices = np.random.default_rng([self.seed, 0, step, slot]), [chosen[slot]]
+            if rng.random() < augment.mosaic and sample.located:
+                indices = _with_partners(chosen[slot], self._order(epoch), rng)
+            tiles = [self._tile(index, settings, augment) for index in indices]
+            objects = compose(canvas, tiles, augment, rng, spare)
+            return objects if sample.located else sample.objects()
 
         return images, *self._stack(list(map(draw, images, slots)))
 
@@ -107,23 +113,6 @@ class Batches:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))
         canvas[:], (boxes, labels) = placement.render(sample.source), sample.objects()
         return placement.to_canvas(boxes) if sample.located else boxes, labels
-
-    def _augmented(
-        self,
-        canvas: np.ndarray,
-        index: int,
-        order: Epoch,
-        settings: Settings,
-        augment: Augmentation,
-        rng: np.random.Generator,
-    ) -> Objects:
-        located, indices = self.samples[index].located, [index]
-        if rng.random() < augment.mosaic and located:
-            indices = rng.choice(order.partners[order.windows[index]], MOSAIC_TILES).tolist()
-            indices[rng.integers(MOSAIC_TILES)] = index
-        tiles = [self._tile(chosen, settings, augment) for chosen in indices]
-        objects = compose(canvas, tiles, augment, rng)
-        return objects if located else self.samples[index].objects()
 
     def _tile(self, index: int, settings: Settings, augment: Augmentation) -> Tile:
         """Decode at the largest size that augmentation will show, and keep it if there is room."""
@@ -173,3 +162,10 @@ class Batches:
         for row, (boxes, labels) in enumerate(objects):
             all_boxes[row, : len(labels)], all_labels[row, : len(labels)] = boxes, labels
         return all_boxes, all_labels
+
+
+def _with_partners(index: int, order: Epoch, rng: np.random.Generator) -> list[int]:
+    """Return the images of a mosaic, with this one at a random place."""
+    indices = rng.choice(order.partners[order.windows[index]], MOSAIC_TILES).tolist()
+    indices[rng.integers(MOSAIC_TILES)] = index
+    return indices
