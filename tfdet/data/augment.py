@@ -93,10 +93,8 @@ def compose(
     regions, matrices = itertools.product(rows, columns), _colours(len(tiles), augment, rng)
     for tile, ((top, bottom), (left, right)), colours in zip(tiles, regions, matrices, strict=True):
         x, y, wide, high = place(tile, right - left, bottom - top, augment, rng)
-        flip_x, flip_y = (
-            rng.random() < augment.flip_horizontal,
-            rng.random() < augment.flip_vertical,
-        )
+        flip_x = rng.random() < augment.flip_horizontal
+        flip_y = rng.random() < augment.flip_vertical
         across = _Span.of(left, right, x, wide, tile.image.shape[1], flip_x)
         down = _Span.of(top, bottom, y, high, tile.image.shape[0], flip_y)
         if (crop := tile.image[down.crop, across.crop]).size:
@@ -125,10 +123,8 @@ class _Span(NamedTuple):
         first, last = (round((edge - origin) * pixels / extent) for edge in (start, stop))
         if start >= stop or first >= last:
             return cls(slice(0, 0), slice(0, 0), 0, 0)
-        edge, scale = (
-            stop if mirrored else start,
-            (-1) ** mirrored * (stop - start) / (last - first),
-        )
+        scale = (stop - start) / (last - first)
+        edge, scale = (stop, -scale) if mirrored else (start, scale)
         return cls(slice(first, last), slice(start, stop), edge - first * scale, pixels * scale)
 
 

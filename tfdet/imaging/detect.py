@@ -77,14 +77,17 @@ class Detects:
 
     def finder(
         self,
-        score: float,
+        score: float = 0.25,
         iou: float | None = None,
         max_detections: int | None = None,
         size: int | str | Size | None = None,
         classes: Sequence[str] | None = None,
         tile: Tile = False,
     ) -> Callable[[Any], Detections]:
-        """Return `detect` for one image at a time, which any thread may call."""
+        """Return `detect` for one image at a time, which any thread may call.
+
+        It does not look for changed weights, as `detect` does at each call: make a new one then.
+        """
         check_fraction("score", score)
         settings = self.settings.updated(iou=iou, max_detections=max_detections, input_size=size)
         wanted, floor = wanted_classes(settings, classes), score

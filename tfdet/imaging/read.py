@@ -109,9 +109,10 @@ def read_image(source: ImageSource, size: Size | None = None) -> Image.Image:
 def read_pixels(source: ImageSource, reduction: int = 1) -> np.ndarray:
     """Return the upright RGB pixels; if they are still a JPEG, that many times fewer a side."""
     with _open(source) as image:
+        orientation = _orientation(image)
         if image is not source:
             image.draft(None, (image.width // reduction, image.height // reduction))
-        return np.asarray(_upright(_to_rgb(image), _orientation(image)))
+        return np.asarray(_upright(_to_rgb(image), orientation))
 
 
 @contextmanager
