@@ -9,8 +9,7 @@ test: .venv-tox/installed
 	.venv-tox/bin/tox
 
 slow: .venv-tox/installed
-	.venv-tox/bin/tox run -e peers
-	.venv-tox/bin/tox run-parallel --parallel 2 --parallel-live -e consumers,keras-cv,demo
+	.venv-tox/bin/tox run-parallel --parallel 2 --parallel-live -e peers,consumers,demo,keras-cv
 
 benchmarks: .venv-tox/installed
 	.venv-tox/bin/tox run -e benchmarks -- $(abspath $(BCCD))

@@ -2,11 +2,13 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import detections, offline
+from helpers import SMALL_FAMILIES, detections, large_but_for, lively, offline
 
 import tfdet
 from tfdet.evaluation.coco import coco_metrics
+from tfdet.imaging.read import read_image
 
 MODELS = {
     "yolov3-lite": {"epochs": 12},
@@ -15,18 +17,29 @@ MODELS = {
 }
 
 
-def mediapipe_scores(file, data):
+def mediapipe_finds(file, images, class_names):
     # Offline, as it may report usage to its makers.
     script = Path(__file__).with_name("run_mediapipe.py")
-    lines = offline(sys.executable, script, file, *(sample.path for sample in data)).splitlines()
     found = []
-    for rows in map(json.loads, lines):
+    for rows in map(json.loads, offline(sys.executable, script, file, *images).splitlines()):
         boxes, scores, names = zip(*rows, strict=True)
-        found.append(detections(boxes, scores, [data.class_names.index(name) for name in names]))
-    return coco_metrics(data, found)
+        found.append(detections(boxes, scores, list(map(class_names.index, names))))
+    return found
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("family", ["ssd", "faster-rcnn"])
+def test_mediapipe_finds_what_litert_finds(family, photos, tmp_path):
+    model = lively(SMALL_FAMILIES[family]())
+    exported = tfdet.load(tfdet.export_tflite(model, tmp_path / "m.tflite"))
+    read_image(photos[0], exported.input_size).save(image := tmp_path / "a.png")
+    (found,) = mediapipe_finds(exported.path, [image], model.class_names)
+    found, expected = found.select(slice(10)), exported.detect(image, 0.001, max_detections=10)
+    assert found.labels.tolist() == expected.labels.tolist() != []
+    np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)
+    np.testing.assert_allclose(found.boxes, expected.boxes, atol=2)  # it cuts off the fractions
+
+
+@pytest.mark.parametrize("name", large_but_for(["yolov3-lite"], MODELS))
 def test_mediapipe_finds_the_cells(name, shared, tmp_path):
     bccd = shared / "datasets/bccd"
     model = tfdet.train(
@@ -38,6 +51,7 @@ def test_mediapipe_finds_the_cells(name, shared, tmp_path):
     for quantize in (None, "int8"):
         data = quantize and tfdet.load_dataset(bccd, "train")[:100]
         file = tfdet.export_tflite(model, tmp_path / "m.tflite", quantize=quantize, data=data)
-        found = mediapipe_scores(file, test)["AP50"]
+        boxes = mediapipe_finds(file, [sample.path for sample in test], test.class_names)
+        found = coco_metrics(test, boxes)["AP50"]
         print(f"{name}: AP50 {expected:.3f} in Keras, {found:.3f} as {quantize or 'float32'}")
         assert found > expected - 0.02

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import tfdet
 
+tf.config.threading.set_intra_op_parallelism_threads(2)  # whose order must not matter
 data, out, *rest = sys.argv[1:]
 options = {"epochs": 8, "resume": True, "checkpoint_minutes": 1e-6} | json.loads(*rest or ["{}"])
 if options.get("strategy") == "mirrored":

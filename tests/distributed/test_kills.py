@@ -96,6 +96,7 @@ def test_workers_with_clocks_of_their_own_end_together(scenes, tmp_path):
     assert tfdet.load(tmp_path).name == "yolov3-lite"
 
 
+@pytest.mark.large
 def test_two_replicas_train_in_float16_with_accumulation(scenes, tmp_path):
     options = {"precision": "float16", "accumulate": 2, "batch_size": 3, "epochs": 8}
     output_of(*command(scenes, tmp_path, strategy="mirrored", **options))

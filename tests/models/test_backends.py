@@ -35,7 +35,8 @@ def test_the_step_compiles_under_xla_to_the_same_weights(family, monkeypatch):
 @pytest.fixture(scope="module")
 def from_jax(scenes, tmp_path_factory):
     out, script = tmp_path_factory.mktemp("jax"), Path(__file__).with_name("train_on_jax.py")
-    python(script, scenes, out, env=ENVIRONMENT | {"KERAS_BACKEND": "jax"})
+    quick_to_compile = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    python(script, scenes, out, env=ENVIRONMENT | quick_to_compile)
     return out
 
 

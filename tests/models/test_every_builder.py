@@ -9,7 +9,6 @@ from helpers import FORMS, build_form, large_but_for
 import tfdet
 from tfdet.data.scenes import SHAPES
 
-SMALL_FORMS = ("yolov2-tiny", "ssdlite", "faster-rcnn-resnet18")
 HEAVY_FORMS = {"yolov1", "yolov3-spp", "ssd512", "faster-rcnn-v2"}
 # RoI max pooling cannot place a box within a cell, and YOLO9000 has one small anchor a cell.
 LARGER_INPUTS = {"faster-rcnn-vgg16": (288, 384), "yolo9000": (160, 224)}
@@ -51,7 +50,7 @@ def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", large_but_for([3], [1, 3]))
-@pytest.mark.parametrize("form", large_but_for(SMALL_FORMS, FORMS))
+@pytest.mark.parametrize("form", large_but_for(["ssdlite"], FORMS))
 def test_eight_images_can_be_learnt_by_heart(form, classes, scenes, tmp_path):
     data = tfdet.load_dataset(scenes, "val")[:8]
     if classes == 1:

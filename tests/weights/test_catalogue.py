@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from darknet_files import DARKNET, write_weights
+from helpers import large_but_for
 from publisher import publishing
 from typer.testing import CliRunner
 
@@ -94,8 +95,12 @@ def test_weights_are_only_for_their_own_backbone():
         tfdet.build_ssd300(weights="voc")
 
 
+DARKNETS = [key for key in tfdet.CATALOGUE if "yolo" in key[0]]
+LIGHT_DARKNETS = [key for key in DARKNETS if key[0] not in ("yolov1", "yolov3-spp")]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("key", [key for key in tfdet.CATALOGUE if "yolo" in key[0]], ids="-".join)
+@pytest.mark.parametrize("key", large_but_for(LIGHT_DARKNETS, DARKNETS), ids="-".join)
 def test_every_darknet_entry_has_the_size_and_the_network_of_its_cfg(key, tmp_path, monkeypatch):
     path, cfg = seed(key, tmp_path)
     for name in ("9k.tree", "9k.names", "coco9k.map"):

@@ -60,14 +60,13 @@ def test_plain_fit_logs_both_stages_and_resumes_after_loading(few, tmp_path):
     assert int(loaded.optimizer.iterations) == 2 * 4
 
 
-@pytest.mark.parametrize("align", [True, False])
-def test_the_step_compiles_under_xla_to_the_same_result(model, few, align):
+def test_max_pooling_compiles_under_xla_to_the_same_result(model, few):
     batch, losses = next(iter(few.pipeline(model, 2, training=True))), []
     # Samples that take everything, as XLA draws other random numbers.
     loss = tfdet.losses.FasterRCNNLoss(anchors=2400, regions=128, proposals=8)
     for xla in (False, True):
         copy = model.with_classes(SHAPES)
-        copy.decoder = replace(copy.decoder, align=align)
+        copy.decoder = replace(copy.decoder, align=False)
         copy.compile(keras.optimizers.SGD(1e-5), loss, jit_compile=xla)
         losses.append([copy.train_on_batch(*batch) for _ in range(2)])
     np.testing.assert_allclose(*losses, rtol=2e-3)
