@@ -4,6 +4,7 @@ import functools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -14,6 +15,8 @@ from tfdet.imaging.read import IMAGE_SUFFIXES
 IMAGE_FOLDERS = ("images", "jpegimages")
 MASK_FOLDERS = (("SegmentationClass",), ("SegmentationObject",))
 """VOC's masks have the names of its photographs."""
+
+Folder = tuple[str, ...]
 
 
 def mirrored(file: Path, old: tuple[str, ...], new: str) -> Path | None:
@@ -41,38 +44,36 @@ class ImageFinder:
     """Finds the image that an annotation file means, wherever among the files it lies."""
 
     def __init__(self, files: Iterable[Path]) -> None:
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        self._folder_ends: set[tuple[str, ...]] = {()}
+        self._by_stem: dict[str, dict[Folder, list[Path]]] = defaultdict(dict)
+        self._under: dict[Folder, set[Folder]] = defaultdict(set)
+        self._ending: dict[Folder, set[Folder]] = defaultdict(set, {(): set()})
+        """The folders of images by their first names, and by their last ones, backwards."""
         self.add(files)
 
     def add(self, files: Iterable[Path]) -> None:
         for file in files:
             stem, suffix = stem_and_suffix(file.name)
-            if not suffix or (folders := file.parts[-2::-1])[:1] in MASK_FOLDERS:
+            if not suffix or (folder := file.parts[:-1])[-1:] in MASK_FOLDERS:
                 continue
-            if file not in (namesakes := self._by_stem[_plain(stem)]):
+            if file not in (namesakes := self._by_stem[_plain(stem)].setdefault(folder, [])):
                 namesakes.append(file)
-            if folders not in self._folder_ends:
-                self._folder_ends.update(folders[: end + 1] for end in range(len(folders)))
+            if folder not in self._ending[()]:
+                for length in range(len(folder) + 1):
+                    self._under[folder[:length]].add(folder)
+                    self._ending[folder[::-1][:length]].add(folder)
 
     @property
     def images(self) -> list[Path]:
-        return [image for images in self._by_stem.values() for image in images]
+        return [each for homes in self._by_stem.values() for each in chain(*homes.values())]
 
     def find(self, written: str, near: Path) -> Path | None:
         """Return the image that best fits a path as written (perhaps on another machine)."""
         stem, suffix = stem_and_suffix(written)
-        wanted = as_written(written).parts[-2::-1] if "/" in written or "\\" in written else ()
         # Where the written folder is here, an image of that name in another is not the one.
-        here = wanted
-        while here not in self._folder_ends:
-            here = here[:-1]
-        images = [
-            image
-            for image in self._by_stem.get(_plain(stem), [])
-            if image.parts[-2::-1][: len(here)] == here
-            and not _in_two_splits(image.parts[:-1], near.parts[:-1])
-        ]
+        ending = as_written(written).parts[-2::-1] if "/" in written or "\\" in written else ()
+        while ending not in self._ending:
+            ending = ending[:-1]
+        images = self._candidates(stem, ending, near.parts[:-1])
         if len(images) < 2:
             return images[0] if images else None
 
@@ -80,19 +81,36 @@ class ImageFinder:
             folders = image.parts[:-1]
             return (
                 image.stem == stem,
-                _shared(folders[::-1], wanted),
                 _shared(folders, near.parts[:-1]),
                 bool(split_named_in(*folders[::-1]) & split_named_in(*near.parts[::-1])),
                 image.suffix == suffix,
                 folders == near.parts[:-1] or image.parent.name.lower() in IMAGE_FOLDERS,
             )
 
-        second, best = sorted(images, key=fit)[-2:]
+        second, best = sorted(sorted(images), key=fit)[-2:]
         if fit(best) == fit(second):
             raise UnreadableError(
                 f"{written!r} could be {second} or {best}; name the folder with --images"
             )
         return best
+
+    def _candidates(self, stem: str, ending: Folder, near: Folder) -> list[Path]:
+        """Look no further than need be, as the frames of a thousand videos share their names."""
+        homes, allowed = self._by_stem.get(_plain(stem), {}), self._ending[ending]
+
+        def among(folders: Iterable[Folder]) -> list[Path]:
+            possible = (each for each in folders if each in homes and each in allowed)
+            return [x for each in possible if not _in_two_splits(each, near) for x in homes[each]]
+
+        if len(homes) < 2:
+            return among(homes)
+        fewest = min(homes.keys(), allowed, key=len)
+        for length in range(len(near), 0, -1):
+            if len(close := self._under.get(near[:length], ())) >= len(fewest):
+                break
+            if any(image.stem == stem for image in among(close)):
+                return among(close)
+        return among(fewest)
 
 
 def _plain(stem: str) -> str:
@@ -101,13 +119,13 @@ def _plain(stem: str) -> str:
 
 
 @functools.lru_cache(256)
-def _in_two_splits(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+def _in_two_splits(a: Folder, b: Folder) -> bool:
     """Whether these are the folders of two splits, in which equal names are different images."""
     one, other = (split_named_in(*folders[_shared(a, b) :][:2]) for folders in (a, b))
     return bool(one and other and one != other and "trainval" not in one | other)
 
 
-def _shared(a: tuple[str, ...], b: tuple[str, ...]) -> int:
+def _shared(a: Folder, b: Folder) -> int:
     """Return the length of the common start."""
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
