@@ -36,7 +36,12 @@ def test_a_wrong_file_never_replaces_the_last(fault, options, trained, tmp_path,
 
 def test_a_wrong_signature_makes_no_version(trained, tmp_path, monkeypatch):
     decode = graph_images.decode
-    monkeypatch.setattr(graph_images, "decode", lambda encoded: tf.zeros_like(decode(encoded)))
+
+    def blacken(*arguments):
+        pixels, size = decode(*arguments)
+        return tf.zeros_like(pixels), size
+
+    monkeypatch.setattr(graph_images, "decode", blacken)
     with pytest.raises(tfdet.TfdetError, match="signatures disagree"):
         tfdet.export_saved_model(trained, tmp_path)
     assert not list(tmp_path.iterdir())

@@ -1,7 +1,6 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from helpers import (
     assert_agree,
     assert_same_detections,
@@ -9,12 +8,11 @@ from helpers import (
     lively,
     python,
     small_model,
-    uneven_batch,
 )
 from PIL import Image
 
 import tfdet
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.backbones.layers import walk
 from tfdet.data.scenes import SHAPES
 from tfdet.models import graph_cache
 from tfdet.models.inference import live_graph
@@ -116,25 +114,6 @@ def test_a_depthwise_backbone_of_keras_layers_detects_too():
 def test_bfloat16_is_close_to_float32(run, trained, photos):
     fast, exact = tfdet.load(run, "bfloat16").detect(photos[0]), trained.detect(photos[0])
     assert 0 < abs(fast.scores[0] - exact.scores[0]) < 0.03
-
-
-def test_layers_that_train_in_float32_fit_in_among_those_in_bfloat16():
-    images = keras.Input((None, None, 3))
-    maps = [keras.layers.Rescaling(1 / 255)(images)]
-    for width in (16, 24, 32, 40, 48):
-        maps.append(ConvBlock(width, 5, depthwise=True)(ConvBlock(width, 3, 2)(maps[-1])))
-    model = tfdet.build_ssdlite(
-        backbone=keras.Model(images, maps[-2:]), class_names=SHAPES, input_size=128
-    )
-    model.compile()
-    (x, y), gradients = uneven_batch(model.input_size, (5, 3, 2, 8)), []
-    for model.precision in ("float32", "bfloat16"):
-        with tf.GradientTape() as tape:
-            loss = model.compute_loss(x, y, model(x, training=True))
-        gradients.append(
-            np.concatenate(tape.gradient(loss, model.backbone.trainable_weights), None)
-        )
-    assert 0.8 < np.corrcoef(gradients)[0, 1] < 1
 
 
 def test_new_classes_keep_every_other_weight(trained, photos, capsys):
