@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -37,6 +38,14 @@ def no_publishers(monkeypatch, tmp_path):
         download(remote, path)
 
     monkeypatch.setattr(tfdet.weights.download, "_download", from_loopback)
+
+
+@pytest.fixture(autouse=True)
+def no_dead_models(request):
+    """Models are cycles, of which a worker would pile up gigabytes before Python looked."""
+    yield
+    if request.node.get_closest_marker("slow"):
+        gc.collect()
 
 
 @pytest.fixture

@@ -23,9 +23,7 @@ for commands in (learning, using, datasets, porting):
 
 
 def main() -> None:
-    # TensorFlow makes a million lasting objects. Searching them all for cycles as they come, and
-    # again at exit, would take a quarter of a short command's time.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # Or Python would spend over a second at exit, searching TensorFlow's objects for cycles.
     atexit.register(gc.freeze)
     try:
         with quietly():
