@@ -2,28 +2,26 @@
 
 import json
 import sys
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, output_of, python
+from helpers import SMALL_FAMILIES, large_but_for, output_of, python
 from runs import WORKERS
 
 pytestmark = pytest.mark.slow
 STEPS = Path(__file__).with_name("steps.py")
 CASES = [*SMALL_FAMILIES, "yolov3+scaled"]
-USUAL = {"mirrored": ["yolov3"], "multi-worker": ["yolov3"]}
+USUAL = ["yolov3"]
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, request):
-    folders, usual = {}, USUAL | {"single": sorted({*chain(*USUAL.values())})}
+    folders, cases = {}, CASES if request.config.getoption("--all-forms") else USUAL
 
     def of(strategy):
         if strategy not in folders:
             out = folders[strategy] = tmp_path_factory.mktemp(strategy)
-            cases = CASES if request.config.getoption("--all-forms") else usual[strategy]
             launch = WORKERS if strategy == "multi-worker" else ()
             output_of(*launch, sys.executable, STEPS, strategy, out, *cases)
         return folders[strategy]
@@ -31,14 +29,8 @@ def results(tmp_path_factory, request):
     return of
 
 
-@pytest.mark.parametrize(
-    ("strategy", "case"),
-    [
-        pytest.param(strategy, case, marks=() if case in usual else pytest.mark.large)
-        for strategy, usual in USUAL.items()
-        for case in CASES
-    ],
-)
+@pytest.mark.parametrize("case", large_but_for(USUAL, CASES))
+@pytest.mark.parametrize("strategy", ["mirrored", "multi-worker"])
 def test_a_users_own_fit(strategy, case, results):
     expected = np.load(results("single") / f"{case}-0.npz")
     assert expected["moved"] > 1e-3
