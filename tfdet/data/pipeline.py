@@ -111,7 +111,8 @@ class Batches:
 
     def _plain(self, canvas: np.ndarray, sample: Sample) -> Objects:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))
-        canvas[:], (boxes, labels) = placement.render(sample.source), sample.objects()
+        canvas[:] = placement.render(sample.source)
+        boxes, labels = sample.objects()
         return placement.to_canvas(boxes) if sample.located else boxes, labels
 
     def _tile(self, index: int, settings: Settings, augment: Augmentation) -> Tile:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import keras
@@ -87,7 +87,7 @@ def cpu_graph(model: "Detector", on_regions: bool = False) -> InferenceGraph:
     if precision == "float32" and is_delicate(model) and not model.proposes:
         plain = _trace(model, frozen(model, precision, as_tensors))
         if converted := on_litert(plain.function):
-            return replace(plain, function=converted, weights=None)
+            return InferenceGraph(model.settings, converted)
     return _trace(model, frozen(model, precision, as_one_call), on_regions)
 
 

@@ -108,8 +108,9 @@ class ImageFinder:
         for length in range(len(near), 0, -1):
             if len(close := self._under.get(near[:length], ())) >= len(fewest):
                 break
-            if any(image.stem == stem for image in among(close)):
-                return among(close)
+            images = among(close)
+            if any(image.stem == stem for image in images):
+                return images
         return among(fewest)
 
 
