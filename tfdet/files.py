@@ -18,7 +18,7 @@ def read_text(path: Path) -> str:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise TfdetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise TfdetError(f"{path}: no such file.") from None
 
 

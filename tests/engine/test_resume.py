@@ -52,7 +52,7 @@ def test_ctrl_c_leaves_a_model_and_the_run_goes_on_to_the_same_end(few, tmp_path
     assert_same_run(tmp_path / "parts", tmp_path / "whole", 1e-4)
 
     tfdet.train(again := build(), few, tmp_path / "parts", **options)
-    assert all(map(np.array_equal, again.get_weights(), result.get_weights()))
+    assert all(map(np.array_equal, again.get_weights(), result.get_weights(), strict=True))
     assert len(log_of(tmp_path / "parts")) == 3
 
 

@@ -43,9 +43,11 @@ def test_a_frozen_backbone_is_untouched_and_other_classes_are_replaced(few, tmp_
         anchors="fit",
     )
     assert result.class_names == few.class_names
-    assert all(map(np.array_equal, before, result.backbone.get_weights()))
+    assert all(map(np.array_equal, before, result.backbone.get_weights(), strict=True))
     assert not np.array_equal(result.anchors, model.anchors)
-    assert all(map(np.array_equal, result.get_weights(), tfdet.load(tmp_path).get_weights()))
+    assert all(
+        map(np.array_equal, result.get_weights(), tfdet.load(tmp_path).get_weights(), strict=True)
+    )
 
 
 def test_a_seed_gives_one_model(few, tmp_path):

@@ -88,7 +88,7 @@ def test_its_backbones_train_and_save(make, build, scenes, photos, tmp_path):
     before = backbone.get_weights()
     model = build(backbone=backbone, class_names=SHAPES, input_size=128, precision="float32")
     tfdet.train(model, tfdet.load_dataset(scenes, "val")[:4], tmp_path, epochs=1)
-    assert not all(map(np.array_equal, before, backbone.get_weights()))
+    assert not all(map(np.array_equal, before, backbone.get_weights(), strict=True))
     found, expected = (
         each.detect(photos[0], 0) for each in (tfdet.load(tmp_path, "float32"), model)
     )

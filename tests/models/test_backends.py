@@ -25,7 +25,7 @@ def test_the_step_compiles_under_xla_to_the_same_weights(family, monkeypatch):
         model.compile(keras.optimizers.SGD(1.0), jit_compile=xla)
         assert model.jit_compile is xla
         losses.append(model.train_on_batch(*uneven_batch(model.input_size, (5, 0, 2))))
-        changes.append(list(map(np.subtract, model.get_weights(), start)))
+        changes.append(list(map(np.subtract, model.get_weights(), start, strict=True)))
     np.testing.assert_allclose(*losses, rtol=1e-4)
     assert np.linalg.norm(changes[0][0]) > 1e-3
     for plain, compiled in zip(*changes, strict=True):

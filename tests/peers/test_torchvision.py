@@ -178,4 +178,4 @@ def test_the_catalogue_has_torchvisions_facts_and_reads_its_files(name, tmp_path
         model = tfdet.load(name)
     expected = tfdet.from_torchvision(state)
     assert (model.name, model.settings) == (name, expected.settings)
-    assert all(map(np.array_equal, model.get_weights(), expected.get_weights()))
+    assert all(map(np.array_equal, model.get_weights(), expected.get_weights(), strict=True))

@@ -86,7 +86,7 @@ def test_the_older_header_is_read(tiny, tmp_path):
     first, second = (
         tfdet.build_yolov3(variant="tiny", weights=path).get_weights() for path in (tiny, old)
     )
-    assert all(map(np.array_equal, first, second))
+    assert all(map(np.array_equal, first, second, strict=True))
 
 
 @pytest.mark.parametrize(

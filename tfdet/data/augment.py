@@ -117,7 +117,7 @@ class _Span(NamedTuple):
     @classmethod
     def of(
         cls, low: int, high: int, corner: float, extent: float, pixels: int, mirrored: bool
-    ) -> "_Span":
+    ) -> _Span:
         origin, extent = round(low + corner), max(1, round(extent))
         start, stop = max(origin, low), min(origin + extent, high)
         first, last = (round((edge - origin) * pixels / extent) for edge in (start, stop))
@@ -152,7 +152,7 @@ def _resized(pixels: np.ndarray, out: np.ndarray) -> np.ndarray:
 
     wanted = out.shape[1::-1]
     while (sides := pixels.shape[1::-1]) != wanted:
-        step = tuple(map(max, wanted, (side // 2 for side in sides)))
+        step = tuple(map(max, wanted, (side // 2 for side in sides), strict=True))
         pixels = cv2.resize(pixels, step, out if step == wanted else None)
     return pixels
 
@@ -208,7 +208,7 @@ def _colours(count: int, augment: Augmentation, rng: np.random.Generator) -> np.
     """Return that many affine maps of RGB, each for hue, saturation, contrast and brightness."""
     turn, *powers = rng.uniform(-1, 1, (4, count, 1, 1))
     limits = augment.saturation, augment.contrast, augment.brightness
-    saturation, contrast, brightness = map(np.power, limits, powers)
+    saturation, contrast, brightness = map(np.power, limits, powers, strict=True)
     angle = 2 * np.pi * augment.hue * turn
     hue = np.cos(angle) * (IDENTITY - 1 / 3) + np.sin(angle) * AROUND_GREY + 1 / 3
     linear = contrast * (saturation * IDENTITY + (1 - saturation) * LUMA) @ hue

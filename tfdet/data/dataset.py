@@ -48,7 +48,7 @@ class Dataset:
         height, width = sorted((sample.size for sample in self), key=math.prod)[len(self) // 2]
         return int(height), int(width)
 
-    def hold_out(self, share: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+    def hold_out(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset]:
         """Return the rest and a random `share` of the images."""
         held = np.random.default_rng(seed).permutation(len(self)) < round(share * len(self))
         rest, part = ([self.samples[i] for i in np.flatnonzero(mask)] for mask in (~held, held))
@@ -56,7 +56,7 @@ class Dataset:
 
     def for_classes(
         self, class_names: Sequence[str], class_map: Mapping[str, str] | None = None
-    ) -> "Dataset":
+    ) -> Dataset:
         """Return the dataset with labels that index `class_names`, matched by name.
 
         `class_map` renames the dataset's classes first.
@@ -90,7 +90,7 @@ class Dataset:
         training: bool = False,
         augment: Augmentation | None = None,
         seed: int = 0,
-    ) -> "tf.data.Dataset":
+    ) -> tf.data.Dataset:
         """Return one epoch of `(images, {"boxes", "labels"})` batches for `model`.
 
         With `training`, each pass is shuffled and augmented anew, by `augment` or the default.
@@ -116,7 +116,7 @@ class Dataset:
         training: bool = False,
         augment: Augmentation | None = None,
         seed: int = 0,
-    ) -> "tf.data.Dataset":
+    ) -> tf.data.Dataset:
         """As `pipeline`, with `(images, labels)` batches from what `load_classification` reads."""
         if any(sample.located for sample in self):
             raise DatasetError("A classifier needs a folder of images for each class.")

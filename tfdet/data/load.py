@@ -41,7 +41,7 @@ def load_dataset(
 
 
 def as_dataset(
-    data: "Dataset | DatasetFiles | PathLike",
+    data: Dataset | DatasetFiles | PathLike,
     split: str | None,
     images: PathLike | None,
     defaults: tuple[str, ...],

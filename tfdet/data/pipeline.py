@@ -107,7 +107,7 @@ class Batches:
             objects = compose(canvas, tiles, augment, rng, spare)
             return objects if sample.located else sample.objects()
 
-        return images, *self._stack(list(map(draw, images, slots)))
+        return images, *self._stack(list(map(draw, images, slots.tolist(), strict=True)))
 
     def _plain(self, canvas: np.ndarray, sample: Sample) -> Objects:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))

@@ -4,6 +4,7 @@ The boxes of all images are checked together, as NumPy is slow on many small arr
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,7 +104,7 @@ def to_samples(
         np.where(mask_areas > 0, mask_areas, areas(clipped)),
     ]
     boxes, kinds, crowd, hard, area = (column[keep] for column in columns)
-    ends = np.bincount(owners[keep], minlength=len(records)).cumsum().tolist()
+    bounds = [0, *np.bincount(owners[keep], minlength=len(records)).cumsum().tolist()]
     return {
         record: Sample(
             record.image or Path(),
@@ -115,7 +116,9 @@ def to_samples(
             area[own],
             record.embedded,
         )
-        for record, frame, own in zip(records, frames, map(slice, [0, *ends], ends), strict=True)
+        for record, frame, own in zip(
+            records, frames, starmap(slice, pairwise(bounds)), strict=True
+        )
     }
 
 

@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
 Op = schema.BuiltinOperator
-Operator: TypeAlias = schema.OperatorT
+Operator: TypeAlias = schema.OperatorT  # noqa: UP040  (a `type` alias could not be called)
 LAYERS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.BATCH_MATMUL, Op.TRANSPOSE_CONV)
 ARITHMETIC_OPTIONS = {
     Op.MUL: (schema.BuiltinOptions.MulOptions, schema.MulOptionsT),

@@ -94,7 +94,7 @@ class TFLiteDetector(ExportedDetector):
             with zipfile.ZipFile(path) as attachments:
                 description = attachments.read(DESCRIPTION)
                 rest = [attachments.read(name) for name in {NMS_GRAPH} & {*attachments.namelist()}]
-        except (zipfile.BadZipFile, KeyError):
+        except zipfile.BadZipFile, KeyError:
             raise WeightsError(f"{path} was not written by tfdet, or is cut short.") from None
         super().__init__(path, description)
         self._stages = [Interpreters(graph) for graph in (path.read_bytes(), *rest)]

@@ -56,7 +56,7 @@ class Source:
         split: str | None = None,
         images: PathLike | None = None,
         calibrate: bool = False,
-    ) -> "Source":
+    ) -> Source:
         require_tensorflow("Exporting")
         check_fraction("score", score)
         if data is None and (split or images):

@@ -114,7 +114,7 @@ FLIPS = {"horizontal": (0.5, 0.0), "both": (0.5, 0.5), "none": (0.0, 0.0)}
 
 
 def choose_recipe(
-    model: "Detector",
+    model: Detector,
     recipe: str | Recipe,
     flip: str | None,
     multi_scale: bool | None,

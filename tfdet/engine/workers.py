@@ -21,7 +21,7 @@ class Workers:
         self.index = _index(self._strategy) if self.count > 1 else 0
 
     @classmethod
-    def of(cls, model: keras.Model) -> "Workers":
+    def of(cls, model: keras.Model) -> Workers:
         return cls(getattr(model, "distribute_strategy", None))
 
     @property

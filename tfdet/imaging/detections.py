@@ -38,11 +38,11 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def select(self, which: Any) -> "Detections":
+    def select(self, which: Any) -> Detections:
         """Return the detections that a mask, a slice or a list of indices picks."""
         return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
 
-    def joined(self, parts: Sequence["Detections"]) -> "Detections":
+    def joined(self, parts: Sequence[Detections]) -> Detections:
         """Return this image with the detections of all the `parts`, in their order."""
         arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in ARRAYS}
         return replace(self, **arrays)

@@ -55,7 +55,7 @@ class Placement:
         stride: int | None,
         antialias: bool = True,
         xp: Any = np,
-    ) -> "Placement":
+    ) -> Placement:
         """Fit `source` within `limit`; pad to a multiple of `stride` or, if None, to `limit`."""
         source, full = xp.array(source, dtype="int32"), xp.array(limit, dtype="int32")
         fitted = full

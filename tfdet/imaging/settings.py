@@ -69,7 +69,7 @@ class Settings:
                     f"The input size {tuple(size)} must be a multiple of {self.stride}."
                 )
 
-    def updated(self, **changes: Any) -> "Settings":
+    def updated(self, **changes: Any) -> Settings:
         """Return a copy with those of `changes` that are not None."""
         changes = {key: value for key, value in changes.items() if value is not None}
         if changes.get("resize", self.resize) != self.resize:
@@ -81,7 +81,7 @@ class Settings:
     def place(self, size: Any, xp: Any = np) -> Placement:
         return Placement.of(size, self.input_size, self.resize, self.stride, self.antialias, xp)
 
-    def with_fixed_canvas(self) -> "Settings":
+    def with_fixed_canvas(self) -> Settings:
         """Return a copy that gives every image the same canvas."""
         return replace(self, input_size=self._rounded_up(self.canvas), stride=None)
 

@@ -19,7 +19,7 @@ class GraphCache:
         self._graphs: dict[bool, InferenceGraph] = {}
         self._views: list[np.ndarray] = []
 
-    def get(self, model: "Detector", on_regions: bool = False) -> InferenceGraph:
+    def get(self, model: Detector, on_regions: bool = False) -> InferenceGraph:
         if keras.backend.backend() != "tensorflow":
             return live_graph(model, on_regions)
         if not self._graphs:
@@ -29,7 +29,7 @@ class GraphCache:
         # TensorFlow copies on write: while we hold a view of a variable, any change to the
         # variable moves it to new memory. So this check is exact, and reads no weights.
         values = self._read()
-        if not (self._graphs and all(map(np.may_share_memory, values, self._views))):
+        if not (self._graphs and all(map(np.may_share_memory, values, self._views, strict=True))):
             self._graphs.clear()
             self._views = [np.asarray(memoryview(value)) for value in values]
         if on_regions not in self._graphs:

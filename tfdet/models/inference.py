@@ -65,7 +65,7 @@ class InferenceGraph(Detects):
         return run
 
 
-def live_graph(model: "Detector", on_regions: bool = False) -> InferenceGraph:
+def live_graph(model: Detector, on_regions: bool = False) -> InferenceGraph:
     """Return one that follows the weights as they change. On other backends, it runs op by op.
 
     Args:
@@ -77,7 +77,7 @@ def live_graph(model: "Detector", on_regions: bool = False) -> InferenceGraph:
     return _trace(model, precise, on_regions, xla=gpu_capability() is not None)
 
 
-def cpu_graph(model: "Detector", on_regions: bool = False) -> InferenceGraph:
+def cpu_graph(model: Detector, on_regions: bool = False) -> InferenceGraph:
     """Return the fastest for this processor, with the weights as they are now."""
     from tfdet.models.frozen import as_tensors, frozen
     from tfdet.models.litert import on_litert
@@ -91,7 +91,7 @@ def cpu_graph(model: "Detector", on_regions: bool = False) -> InferenceGraph:
     return _trace(model, frozen(model, precision, as_one_call), on_regions)
 
 
-def portable_graph(model: "Detector", precision: str) -> InferenceGraph:
+def portable_graph(model: Detector, precision: str) -> InferenceGraph:
     """Return one to be saved for any machine, with the weights as they are now."""
     from tfdet.models.frozen import as_variables, frozen
 
@@ -99,7 +99,7 @@ def portable_graph(model: "Detector", precision: str) -> InferenceGraph:
 
 
 def _trace(
-    model: "Detector",
+    model: Detector,
     weights: AbstractContextManager[Any],
     on_regions: bool = False,
     xla: bool = False,
@@ -118,7 +118,7 @@ def _trace(
         return InferenceGraph(model.settings, detect.get_concrete_function(*signature), held)
 
 
-def _detect_with(model: "Detector", on_regions: bool, xla: bool = False) -> Callable[..., Any]:
+def _detect_with(model: Detector, on_regions: bool, xla: bool = False) -> Callable[..., Any]:
     candidates = model.candidates_in if on_regions else model.candidates
     if xla:  # not NMS, whose shapes depend on the thresholds
         import tensorflow as tf

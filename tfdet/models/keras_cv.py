@@ -22,8 +22,8 @@ def is_keras_cv(data: Any) -> bool:
 
 
 def from_keras_cv(
-    dataset: "tf.data.Dataset", bounding_box_format: str = "xyxy", stride: int | None = 32
-) -> "tf.data.Dataset":
+    dataset: tf.data.Dataset, bounding_box_format: str = "xyxy", stride: int | None = 32
+) -> tf.data.Dataset:
     """Return `(images, {"boxes", "labels"})` batches. `fit` does this itself for "xyxy".
 
     Args:

@@ -72,5 +72,5 @@ class DetectionLoss(keras.losses.Loss):
         return {"name": self.name, "decoder": keras.saving.serialize_keras_object(self.decoder)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "DetectionLoss":
+    def from_config(cls, config: dict[str, Any]) -> DetectionLoss:
         return cls(**config | {"decoder": keras.saving.deserialize_keras_object(config["decoder"])})

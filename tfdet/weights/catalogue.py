@@ -201,7 +201,7 @@ def recognise(name: str, path: Path) -> Entry | None:
     return next((entry for entry in entries if entry.weights.resembles(path)), None)
 
 
-def convert(name: str, entry: Entry, path: Path) -> "Detector":
+def convert(name: str, entry: Entry, path: Path) -> Detector:
     from tfdet.backbones.freeze import freeze_for_fine_tuning
     from tfdet.models.names import BUILDERS
     from tfdet.weights import darknet

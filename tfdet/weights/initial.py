@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 
@@ -17,12 +17,11 @@ from tfdet.models.yolo.model import AnchoredYolo
 from tfdet.models.yolo.v1 import YoloV1
 from tfdet.weights import catalogue, checkpoint, darknet
 
-Kind = TypeVar("Kind", bound=Detector)
 Assemble = Callable[[Sequence[str]], Detector]
 """Builds the network for a list of classes, with random weights."""
 
 
-def build_detector(
+def build_detector[Kind: Detector](
     kind: type[Kind],
     name: str,
     assemble: Assemble,

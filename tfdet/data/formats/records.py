@@ -98,7 +98,7 @@ class Index(Findings):
     broken_splits: dict[str, list[Finding]] = field(default_factory=dict)
     """Problems that matter only to whoever asks for that split."""
 
-    def add_classes(self, listed: Sequence[str] = ()) -> "Index":
+    def add_classes(self, listed: Sequence[str] = ()) -> Index:
         """Take the listed classes in their order, then any others in use, alphabetically."""
         used = sorted({each.name for record in self.records for each in record.annotations})
         self.class_names = list(dict.fromkeys([*listed, *used]))

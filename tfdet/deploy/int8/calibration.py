@@ -21,7 +21,7 @@ class Extremes(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
-    def divided(self, scale: np.ndarray) -> "Extremes":
+    def divided(self, scale: np.ndarray) -> Extremes:
         return Extremes(self.low / scale, self.high / scale)
 
 

@@ -38,7 +38,7 @@ class RegionDecoder(Decoder):
     iou: float = 0.7
     weigh_scores: bool = False
 
-    def with_count(self, count: int) -> "RegionDecoder":
+    def with_count(self, count: int) -> RegionDecoder:
         return replace(self, count=count, per_level=max(count, self.per_level))
 
     def propose(self, outputs: Any, extent: Tensor) -> tuple[Tensor, Tensor]:
