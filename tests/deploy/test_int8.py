@@ -31,7 +31,7 @@ def test_rescaling_the_channels_changes_no_result(form, scenes, monkeypatch):
     assert {graph.tensors[op.outputs[0]].type for op in graph.layers()} == {INT8}
     assert len(graph.layers()) == len(Graph(content).layers())
 
-    monkeypatch.setattr(quantize, "mlir_quantize", lambda rescaled, **_: rescaled)
+    monkeypatch.setattr(quantize, "_quantize", lambda rescaled, _: rescaled)
     rescaled = quantize.to_int8(content, images)
     assert len(Graph(rescaled).operators) > len(Graph(content).operators)
     (scores,) = (

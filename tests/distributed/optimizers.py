@@ -1,6 +1,10 @@
-"""Print where each optimizer takes a weight in four steps on two replicas, and on one."""
+"""Print where each optimizer takes a weight in four steps on two replicas, and on one.
+
+With the argument "public", Keras's private update steps are gone.
+"""
 
 import json
+import sys
 
 import keras
 import numpy as np
@@ -15,8 +19,12 @@ OPTIMIZERS = {
     "nadam": lambda: kinds.Nadam(0.1),
     "clipped": lambda: kinds.SGD(0.1, clipnorm=1.0, use_ema=True),
     "accumulated": lambda: kinds.AdamW(0.1, gradient_accumulation_steps=2, weight_decay=0.5),
+    "scaled": lambda: kinds.LossScaleOptimizer(kinds.SGD(0.1, global_clipnorm=1.0)),
     "several": lambda: kinds.MultiOptimizer(kinds.OptimizerMap(kinds.SGD(0.1))),
 }
+if "public" in sys.argv:
+    sys.modules["keras.src.optimizers.base_optimizer"] = None
+    del OPTIMIZERS["accumulated"]
 
 
 def trained(strategy, make):
@@ -26,7 +34,8 @@ def trained(strategy, make):
         model.compile(make(), loss={"y": "mse"})
     data = np.arange(16, dtype="float32")[:, None] / 8
     model.fit(data, {"y": -data}, batch_size=4, shuffle=False, verbose=0)
-    return np.concatenate(model.get_weights(), None).tolist()
+    is_local = "_all_reduce_sum_gradients" in vars(model.optimizer)
+    return {"weights": np.concatenate(model.get_weights(), None).tolist(), "is_local": is_local}
 
 
 strategies = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), tf.distribute.get_strategy()

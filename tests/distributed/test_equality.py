@@ -41,7 +41,9 @@ def test_a_users_own_fit(strategy, case, results):
             np.testing.assert_allclose(found[key], expected[key], 1e-5, 1e-5, err_msg=key)
 
 
-def test_other_optimizers():
-    for name, (two, one) in json.loads(python(STEPS.with_name("optimizers.py"))).items():
-        assert one[0] < 0.99
-        np.testing.assert_allclose(two, one, atol=1e-5, err_msg=name)
+@pytest.mark.parametrize("path", ["private", "public"])
+def test_other_optimizers(path):
+    for name, (two, one) in json.loads(python(STEPS.with_name("optimizers.py"), path)).items():
+        assert one["weights"][0] < 0.99
+        assert two["is_local"] == (path == "private")
+        np.testing.assert_allclose(two["weights"], one["weights"], atol=1e-5, err_msg=name)

@@ -1,6 +1,5 @@
 import shutil
 
-import keras
 import numpy as np
 import pytest
 from helpers import small_model
@@ -10,7 +9,7 @@ import tfdet
 from tfdet.backbones.layers import conv_blocks
 from tfdet.data import pipeline
 from tfdet.engine import setup
-from tfdet.engine.optimizers import FusedAdamW, rate_scales
+from tfdet.engine.optimizers import rate_scales
 
 
 @pytest.fixture(scope="module")
@@ -119,17 +118,6 @@ def test_validation_never_comes_from_the_test_split_or_the_training_images(scene
         assert not {s.path for s in training} & {s.path for s in validation}
         assert "test" not in {s.path.parent.name for s in validation}
     assert setup.choose_data(scenes, None, "none", None, None, 0)[1] is None
-
-
-def test_the_fused_optimizer_equals_keras_own():
-    options = {"learning_rate": 0.1, "weight_decay": 0.2, "global_clipnorm": 1.0}
-    results = []
-    for optimizer in (FusedAdamW([1.0], **options), keras.optimizers.AdamW(**options)):
-        weight = keras.Variable(np.arange(5, dtype="float32"))
-        for step in range(4):
-            optimizer.apply([keras.ops.sin(weight + step)], [weight])
-        results.append(weight.numpy())
-    np.testing.assert_allclose(*results, atol=1e-5)
 
 
 def test_only_pretrained_kernels_learn_more_slowly(trained):

@@ -8,6 +8,7 @@ import keras
 from keras import KerasTensor, ops
 
 from tfdet.backbones.batch_norm import BatchNorm
+from tfdet.fallback import attempt
 from tfdet.imaging.resize import IMAGENET_MEAN
 from tfdet.ops import Tensor, replicas
 
@@ -91,6 +92,12 @@ class ConvBlock(keras.layers.Layer):
             self.norm.build(self.compute_output_shape(input_shape))
         else:
             self.bias = self.add_weight((self.filters,), "zeros", autocast=False, name="bias")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is an ordinary convolution: not depthwise, grouped, dense or local."""
+        is_convolution = type(self)._convolve is ConvBlock._convolve
+        return is_convolution and not self.depthwise and self.groups == 1
 
     def _add_kernel(self, shape: Sequence[int]) -> keras.Variable:
         self.fan_in = math.prod(shape[-4:-1])
@@ -236,6 +243,18 @@ def conv_blocks(model: keras.Layer) -> list[ConvBlock]:
 
 def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
     """Yield the layers within `layer` at every depth, each before those that it feeds."""
-    for child in layer._flatten_layers(include_self=False, recursive=False):
+    for child in _children(layer):
         yield child
         yield from walk(child)
+
+
+def _children(layer: keras.Layer) -> list[keras.Layer]:
+    children = attempt(
+        lambda: layer._flatten_layers(include_self=False, recursive=False),
+        "Keras's list of a layer's sublayers",
+        "it searches each layer's attributes, which is slower",
+    )
+    if children is not None:
+        return list(children)
+    held = layer.layers if isinstance(layer, keras.Model) else list(vars(layer).values())
+    return list(dict.fromkeys(x for x in keras.tree.flatten(held) if isinstance(x, keras.Layer)))

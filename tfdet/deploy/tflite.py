@@ -84,7 +84,8 @@ def export_tflite(
 def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
     content, attachments = _convert_model(source, nms)
     if source.calibration is not None:
-        content = to_int8(content, canvases(source.calibration, source.framed))
+        quantized = to_int8(content, canvases(source.calibration, source.framed))
+        content = quantized or _convert_model(source, nms, int8_weights=True)[0]
     graph = Graph(content)
     if quantize == "float16":
         _halve_kernels(graph)
@@ -102,7 +103,9 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
             archive.writestr(name, attachment)
 
 
-def _convert_model(source: Source, nms: bool) -> tuple[bytes, dict[str, bytes]]:
+def _convert_model(
+    source: Source, nms: bool, int8_weights: bool = False
+) -> tuple[bytes, dict[str, bytes]]:
     """Return the float graph, and as an attachment the NMS that it leaves out, if any."""
     model, settings, frame = source.model, source.settings, source.frame
     sides, corner = (np.tile(each, 2).astype("float32") for each in (frame.fitted, frame.offset))
@@ -130,7 +133,7 @@ def _convert_model(source: Source, nms: bool) -> tuple[bytes, dict[str, bytes]]:
 
     with frozen(model, "float32", as_variables), plain_ops_only():
         image = tf.TensorSpec((1, *frame.fitted.tolist(), 3), tf.uint8, "image")
-        content, outputs = _convert(detect if nms else candidates, [image])
+        content, outputs = _convert(detect if nms else candidates, [image], int8_weights)
         if nms:
             return content, {}
         rest, _ = _convert(
@@ -141,7 +144,7 @@ def _convert_model(source: Source, nms: bool) -> tuple[bytes, dict[str, bytes]]:
 
 
 def _convert(
-    function: Callable[..., Outputs], inputs: Sequence[tf.TensorSpec]
+    function: Callable[..., Outputs], inputs: Sequence[tf.TensorSpec], int8_weights: bool = False
 ) -> tuple[bytes, list[tf.TensorSpec]]:
     archive = keras.export.ExportArchive()
     endpoint = archive.add_endpoint(
@@ -149,7 +152,9 @@ def _convert(
     )
     with tempfile.TemporaryDirectory() as folder:  # straight from the function, it would give NaN
         archive.write_out(folder, verbose=False)
-        content = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"]).convert()
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
+        converter.optimizations = {tf.lite.Optimize.DEFAULT} if int8_weights else set()
+        content = converter.convert()
     outputs = endpoint.get_concrete_function().structured_outputs
     return content, [tf.TensorSpec(outputs[name].shape, name=name) for name in sorted(outputs)]
 

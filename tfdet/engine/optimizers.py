@@ -11,6 +11,7 @@ from tfdet.backbones.batch_norm import has_learnt
 from tfdet.backbones.layers import ConvBlock, conv_blocks, walk
 from tfdet.engine.checkpoint import State
 from tfdet.engine.recipes import Recipe
+from tfdet.fallback import attempt
 from tfdet.models.detector import Detector
 from tfdet.models.predictors import Predictor
 
@@ -27,16 +28,35 @@ class FusedAdamW(keras.optimizers.AdamW):
         super().__init__(**kwargs)
         self._rate_scales = np.array(rate_scales, "float32")
 
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        # `update_step` may be given the Keras variable, its value, or one replica's copy of that.
+        copies = tf.distribute.get_strategy().experimental_local_results
+        self._indices = {
+            id(form): index
+            for index, variable in enumerate(variables)
+            for form in (variable, variable.value, *copies(variable.value))
+        }
+
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
+        index = self._indices[id(variable)]
+        learning_rate = learning_rate * self._rate_scales[index]
+        moments = attempt(
+            lambda: (self._momentums[index].handle, self._velocities[index].handle),
+            "the moments of Keras's AdamW",
+            "training takes Keras's own update step, which is slower",
+        )
+        if moments is None:
+            super().update_step(gradient, variable, learning_rate)
+            return
         step = ops.cast(self.iterations + 1, "float32")
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[index].handle,
-            v=self._velocities[index].handle,
+            m=moments[0],
+            v=moments[1],
             beta1_power=self.beta_1**step,
             beta2_power=self.beta_2**step,
-            lr=learning_rate * self._rate_scales[index],
+            lr=learning_rate,
             beta1=self.beta_1,
             beta2=self.beta_2,
             epsilon=self.epsilon,

@@ -1,11 +1,12 @@
 """Keep a model's inference graphs for as long as its weights stay the same."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 
+from tfdet.fallback import attempt
 from tfdet.models.inference import InferenceGraph, cpu_graph, live_graph
 from tfdet.models.precision import gpu_capability
 from tfdet.ops import Tensor
@@ -26,24 +27,57 @@ class GraphCache:
             on_cpu = gpu_capability() is None
             self._build = cpu_graph if on_cpu else live_graph
             self._read = _reader(model.weights if on_cpu else [])
-        # TensorFlow copies on write: while we hold a view of a variable, any change to the
-        # variable moves it to new memory. So this check is exact, and reads no weights.
-        values = self._read()
-        if not (self._graphs and all(map(np.may_share_memory, values, self._views, strict=True))):
+            self._views = list(map(_view, self._read()))
+        elif self._weights_have_changed():
             self._graphs.clear()
-            self._views = [np.asarray(memoryview(value)) for value in values]
         if on_regions not in self._graphs:
             self._graphs[on_regions] = self._build(model, on_regions)
         return self._graphs[on_regions]
 
+    def _weights_have_changed(self) -> bool:
+        """Return whether any has changed since the last call.
+
+        TensorFlow copies on write: while we hold a view of a variable, any change moves the
+        variable to new memory. So only the weights that have moved need to be compared. One that
+        has been through `tf.gather` moves on every read.
+        """
+        changed = False
+        for index, (value, before) in enumerate(zip(self._read(), self._views, strict=True)):
+            if not np.may_share_memory(value, before):
+                self._views[index] = now = _view(value)
+                changed = changed or not np.array_equal(now, before)
+        return changed
+
+
+def _view(value: Tensor) -> np.ndarray:
+    return np.asarray(memoryview(value))
+
 
 def _reader(weights: list[keras.Variable]) -> Callable[[], list[Tensor]]:
-    """Read them all in one op. A traced function takes a tenth as long as all of SSDLite."""
     import tensorflow as tf
-    from tensorflow.python.eager import context, execute
 
     copies = tf.distribute.get_strategy().experimental_local_results
-    handles = [copies(weight.value)[0].handle for weight in weights]
-    types = [tf.as_dtype(weight.dtype).as_datatype_enum for weight in weights]
+    variables = [copies(weight.value)[0] for weight in weights]
+    if not variables:
+        return list
+    in_one_op = attempt(
+        lambda: _reading_in_one_op(variables),
+        "TensorFlow's op that reads many variables at once",
+        "each call of detect takes longer to check the weights",
+    )
+    return in_one_op or (lambda: [variable.value() for variable in variables])
+
+
+def _reading_in_one_op(variables: list[Any]) -> Callable[[], list[Tensor]]:
+    """A traced function that reads them would take a tenth as long as all of SSDLite."""
+    from tensorflow.python.eager import context, execute
+
+    handles = [variable.handle for variable in variables]
+    types = [variable.dtype.as_datatype_enum for variable in variables]
     op = "_ReadVariablesOp", len(handles), handles, ("N", len(handles), "dtypes", types)
-    return lambda: execute.quick_execute(*op, context.context()) if handles else []
+
+    def read() -> list[Tensor]:
+        return execute.quick_execute(*op, context.context())
+
+    read()  # any failure must come now, within the guard
+    return read

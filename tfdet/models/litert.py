@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.lite.python.convert import ConverterError
 
 from tfdet.console import sparing_logging
+from tfdet.fallback import attempt
 from tfdet.interpreters import Interpreters
 
 
@@ -21,10 +21,13 @@ def on_litert(graph: Any) -> Callable[..., dict[str, np.ndarray]] | None:
     if graph.variables:  # of a backbone of the user's; converted from here, they would be NaN
         return None
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
-    try:
-        with sparing_logging():
-            interpreters = Interpreters(converter.convert())
-    except ConverterError:
+    with sparing_logging():
+        interpreters = attempt(
+            lambda: Interpreters(converter.convert()),
+            "LiteRT for this model",
+            "detect runs on TensorFlow, which is slower",
+        )
+    if interpreters is None:
         return None
 
     def detect(canvas: Any, extent: Any, score: float, iou: float, limit: int, wanted: Any) -> Any:

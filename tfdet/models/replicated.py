@@ -1,22 +1,15 @@
 """What Keras's `fit` lacks to be right under a `tf.distribute` strategy."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import keras
 from keras import ops
-from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 from tfdet.backbones.layers import walk
+from tfdet.fallback import attempt
+from tfdet.models.summed_gradients import sum_gradients_first
 from tfdet.ops import Tensor, replicas
-
-LOCAL_UPDATES = (
-    "_apply_weight_decay",
-    "_backend_increment_gradient_accumulators",
-    "_backend_update_step",
-)
-"""The methods in which Keras's TensorFlow optimizers call on the other replicas."""
 
 
 class Replicated(keras.Model):
@@ -28,8 +21,13 @@ class Replicated(keras.Model):
     def compile(self, optimizer: keras.Optimizer, **options: Any) -> None:
         super().compile(optimizer=optimizer, **options)
         if not self.is_alone:
-            _reduce_first(self.optimizer)
-            _weigh_by_whole_batches(self._loss_tracker)
+            sum_gradients_first(self.optimizer)
+            _weigh_by_whole_batches(next(each for each in self.metrics if each.name == "loss"))
+            attempt(
+                lambda: keras.Model._maybe_symbolic_build,
+                "Keras's hook for building a model on its replicas",
+                "fit needs a first batch that divides evenly among them",
+            )
             for layer in walk(self):  # those in a backbone of the user's
                 if type(layer) is keras.layers.BatchNormalization:
                     layer.synchronized = True
@@ -73,34 +71,6 @@ def at_least_one(batch: Tensor, blank: int = 0) -> Tensor:
     padded = ops.pad(batch, [(0, missing)] + [(0, 0)] * (len(batch.shape) - 1), "constant", blank)
     padded.set_shape((None, *batch.shape[1:]))
     return padded
-
-
-def _reduce_first(optimizer: keras.Optimizer) -> None:
-    """Sum the gradients before all else, and let each replica update its own copy of the weights.
-
-    Keras sums them last: it clips each replica's part, looks for overflow in the first replica's
-    alone, and cannot accumulate at all.
-    """
-    import tensorflow as tf
-
-    def apply(gradients: list[Tensor], variables: Any = None) -> None:
-        present = [tf.convert_to_tensor(each) for each in gradients if each is not None]
-        sums = iter(tf.distribute.get_replica_context().all_reduce("SUM", present))
-        gradients = [None if each is None else next(sums) for each in gradients]
-        type(optimizer).apply(optimizer, gradients, variables)
-
-    optimizer.apply = apply
-    _update_locally(optimizer)
-
-
-def _update_locally(optimizer: keras.Optimizer) -> None:
-    optimizer._all_reduce_sum_gradients = list
-    for name in LOCAL_UPDATES:  # but not where an optimizer has its own, as Nadam does
-        if getattr(type(optimizer), name) is getattr(keras.optimizers.Optimizer, name):
-            setattr(optimizer, name, partial(getattr(BaseOptimizer, name), optimizer))
-    within = (getattr(optimizer, name, []) for name in ("inner_optimizer", "_inner_optimizers"))
-    for inner in keras.tree.flatten(list(within)):
-        _update_locally(inner)
 
 
 def _weigh_by_whole_batches(tracker: keras.metrics.Mean) -> None:

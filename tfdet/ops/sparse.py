@@ -7,6 +7,7 @@ from contextvars import ContextVar
 import keras
 from keras import ops
 
+from tfdet.fallback import attempt
 from tfdet.ops import Tensor
 
 _plain = ContextVar("plain", default=False)
@@ -57,4 +58,9 @@ def _has_sparse_kernel() -> bool:
         return False
     import tensorflow as tf
 
-    return tf.__internal__.get_enclosing_xla_context() is None
+    is_outside_xla = attempt(
+        lambda: tf.__internal__.get_enclosing_xla_context() is None,
+        "TensorFlow's test for XLA compilation",
+        "RoIAlign does without its sparse kernel, which is slower",
+    )
+    return bool(is_outside_xla)

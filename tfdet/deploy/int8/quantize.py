@@ -1,14 +1,15 @@
 """Choose the ops that run in int8 and the range of each tensor, and hand them to the quantiser."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from tensorflow.lite.python.convert import mlir_quantize
 
 from tfdet.deploy.flatbuffer import Graph, Op, Operator
 from tfdet.deploy.int8 import channels
 from tfdet.deploy.int8.calibration import observe
+from tfdet.fallback import attempt
 
 JOINTS = (
     *channels.PROPORTIONAL,
@@ -21,7 +22,8 @@ LOGIT_HEADROOM = 0.5
 """Of an output's range, for images on which the model is surer than on any that were seen."""
 
 
-def to_int8(content: bytes, images: Iterable[np.ndarray]) -> bytes:
+def to_int8(content: bytes, images: Iterable[np.ndarray]) -> bytes | None:
+    """Return the graph with its layers in int8, or None if TensorFlow's quantiser has gone."""
     graph = Graph(content)
     layers = graph.layers()
     first = _first(graph, layers)
@@ -50,7 +52,17 @@ def to_int8(content: bytes, images: Iterable[np.ndarray]) -> bytes:
     for tensor in floats:
         graph.tensors[tensor].name = f"float_{tensor}"
     names = [graph.tensors[tensor].name for tensor in floats]
-    return bytes(mlir_quantize(graph.to_bytes(), denylisted_nodes=names))
+    return attempt(
+        partial(_quantize, graph.to_bytes(), names),
+        "TensorFlow's quantiser",
+        "only the weights are stored in int8, and the file runs more slowly",
+    )
+
+
+def _quantize(content: bytes, float_tensors: list[str]) -> bytes:
+    from tensorflow.lite.python.convert import mlir_quantize
+
+    return bytes(mlir_quantize(content, denylisted_nodes=float_tensors))
 
 
 def _integer_ops(
