@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from tfdet.deploy import graph_images
 from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, describe, versions_in
@@ -96,10 +96,19 @@ def _write_warm_up(folder: Path, size: Size) -> None:
     }
     with tf.io.TFRecordWriter(str(folder / WARM_UP)) as records:
         for signature, (name, batch) in requests.items():
-            log = PredictionLog()
-            log.predict_log.request.model_spec.signature_name = signature
-            log.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(batch))
-            records.write(log.SerializeToString())
+            records.write(_prediction_log(signature, name, tf.make_tensor_proto(batch)))
+
+
+def _prediction_log(signature: str, input_name: str, tensor: Any) -> bytes:
+    """Return TF Serving's `PredictionLog` message for one request."""
+
+    def field(number: int, value: bytes) -> bytes:
+        # Text, bytes and messages are all written alike, after a byte that has the field's number.
+        return bytes([number << 3 | 2]) + BytesValue(value=value).SerializeToString()[1:]
+
+    model_spec = field(1, field(3, signature.encode()))
+    inputs = field(2, field(1, input_name.encode()) + field(2, tensor.SerializeToString()))
+    return field(6, field(1, model_spec + inputs))  # predict_log.request
 
 
 def _detect(image: tf.Tensor, placement: Placement, graph: InferenceGraph, score: float) -> Outputs:
