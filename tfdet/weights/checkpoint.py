@@ -1,14 +1,16 @@
-"""Read the state dict out of a PyTorch checkpoint, without running any code from it."""
+"""Find the state dict in a PyTorch checkpoint, and return it as float32 arrays."""
 
-import argparse
 import re
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from tfdet.errors import WeightsError
+from tfdet.weights.torch_files import ForbiddenNameError, Tensor, TorchFile
 
 SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".tar", ".safetensors")
 # Where training scripts keep the model, beside the optimizer.
@@ -17,43 +19,40 @@ NESTS = ("model", "state_dict", "model_state_dict")
 WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+")
 
 
-def read_checkpoint(path: Path) -> Any:
+def read_checkpoint(path: Path) -> dict[str, np.ndarray]:
+    """Return the state dict in a file. This needs no PyTorch, and runs no code from the file."""
     if not path.is_file():
         raise WeightsError(f"{path}: no such file.")
     if path.suffix.lower() not in SUFFIXES:
         raise WeightsError(f"{path} is no PyTorch checkpoint; those end in {', '.join(SUFFIXES)}.")
     try:
-        import torch
-    except ImportError:
-        raise WeightsError(f"Reading {path} needs PyTorch: pip install 'tfdet[torch]'.") from None
-    try:
-        if path.suffix == ".safetensors":
-            from safetensors.torch import load_file
-
-            return load_file(path)
-        # torchvision's training script stores its flags, which are only data.
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged file fails in zipfile, pickle or torch
+        if path.suffix.lower() == ".safetensors":
+            return as_arrays(load_file(path))
+        file = TorchFile(path.read_bytes())
+        state = _state_dict(file.saved)
+        return {key: file.array(x) for key, x in state.items() if isinstance(x, Tensor)}
+    except ForbiddenNameError as error:
         raise WeightsError(
-            f"{path} is damaged, or holds more than tensors, and loading that could run code. "
-            "Save the model with torch.save(model.state_dict(), path)."
-        ) from error
+            f"{path} holds {str(error)[:80]!r}, which is not a tensor or a plain container, and "
+            "loading that could run code. Save the model with torch.save(model.state_dict(), path)."
+        ) from None
+    except Exception as error:  # a damaged file can fail in any way, in zipfile, pickle or NumPy
+        cause = textwrap.shorten(str(error), 160)
+        raise WeightsError(f"{path} is damaged, or is no PyTorch checkpoint ({cause}).") from error
 
 
 def as_arrays(checkpoint: Any) -> dict[str, np.ndarray]:
-    """Return the float32 tensors of a module, a state dict, or a dict that holds one."""
-    if hasattr(checkpoint, "state_dict"):
-        checkpoint = checkpoint.state_dict()
-    if not isinstance(checkpoint, Mapping):
-        return {}
-    for nest in NESTS:
-        if nest in checkpoint:
-            return as_arrays(checkpoint[nest])
+    """Return the tensors of a module, of a state dict, or of a dict that holds one."""
     return {
-        WRAPPERS.sub("", str(key)): np.asarray(
-            value.detach().cpu().float() if hasattr(value, "detach") else value, "float32"
-        )
-        for key, value in checkpoint.items()
-        if hasattr(value, "shape")
+        key: np.asarray(x.detach().cpu().float() if hasattr(x, "detach") else x, "float32")
+        for key, x in _state_dict(checkpoint).items()
+        if hasattr(x, "shape")
     }
+
+
+def _state_dict(checkpoint: Any) -> dict[str, Any]:
+    if not isinstance(checkpoint, Mapping):
+        return _state_dict(checkpoint.state_dict()) if hasattr(checkpoint, "state_dict") else {}
+    if nest := next(filter(checkpoint.__contains__, NESTS), None):
+        return _state_dict(checkpoint[nest])
+    return {WRAPPERS.sub("", key): x for key, x in checkpoint.items() if isinstance(key, str)}

@@ -86,7 +86,7 @@ def from_torchvision(
     """
     is_file = isinstance(weights, str | os.PathLike)
     source = os.fspath(weights) if is_file else "The checkpoint"
-    arrays = as_arrays(read_checkpoint(Path(weights)) if is_file else weights)
+    arrays = read_checkpoint(Path(weights)) if is_file else as_arrays(weights)
     tensors = {keys.current_key(key): value for key, value in arrays.items()}
     model = model or _recognise(tensors, source)
     check_choice("torchvision model", model, ARCHITECTURES)
