@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import small_model
+from helpers import NO_WEIGHTS, small_model
 from hypothesis import settings
 
 import tfdet
-import tfdet.weights.download
 from tfdet.cli.main import main
 from tfdet.data.scenes import write_scenes
 
@@ -30,14 +29,7 @@ def pytest_runtest_setup(item):
 def no_publishers(monkeypatch, tmp_path):
     """Keep every test off the publishers' hosts, and out of the user's cache."""
     monkeypatch.setenv("TFDET_HOME", str(tmp_path / "cache"))
-    download = tfdet.weights.download._download
-
-    def from_loopback(remote, path):
-        if not remote.url.startswith("http://127.0.0.1:"):
-            raise OSError("tests stay on this machine")
-        download(remote, path)
-
-    monkeypatch.setattr(tfdet.weights.download, "_download", from_loopback)
+    monkeypatch.setenv("TFDET_WEIGHTS", str(NO_WEIGHTS))
 
 
 @pytest.fixture(autouse=True)

@@ -32,7 +32,12 @@ STORED = {
 }
 
 OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
-ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[:2]))}
+NO_WEIGHTS = Path(__file__).parent
+"""As TFDET_WEIGHTS, it keeps tests off the publishers' hosts."""
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[:2])),
+    "TFDET_WEIGHTS": str(NO_WEIGHTS),
+}
 SHAPE_TREE = {"circle": [], "polygon": ["square", "triangle"]}
 
 # Every builder by its name, and the forms of them that another backbone gives.

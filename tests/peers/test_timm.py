@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def peer_and_input(name, photo, size, **options):
     pixels = np.array(Image.open(photo).resize(size), "float32")[None]
     peer = peers.create_model(
-        timm.REPOSITORIES[name].removeprefix("timm/"), pretrained=True, **options
+        timm.IMAGENET[name].repository.removeprefix("timm/"), pretrained=True, **options
     ).eval()
     normalized = (pixels / 255 - peer.pretrained_cfg["mean"]) / peer.pretrained_cfg["std"]
     return peer.requires_grad_(False), pixels, torch.tensor(normalized).float().permute(0, 3, 1, 2)
@@ -25,7 +25,7 @@ def assert_equal_maps(ours, theirs):
     np.testing.assert_allclose(ours, theirs.permute(0, 2, 3, 1), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", timm.REPOSITORIES)
+@pytest.mark.parametrize("name", timm.IMAGENET)
 def test_backbones_match_timm(name, real_photos):
     peer, pixels, x = peer_and_input(name, real_photos[0], (160, 128), features_only=True)
     expected = dict(zip(peer.feature_info.reduction(), peer(x), strict=True))

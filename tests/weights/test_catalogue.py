@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import tfdet
 from tfdet.cli.main import app
 from tfdet.models.names import BUILDERS
-from tfdet.weights.catalogue import best_published
+from tfdet.weights.catalogue import best_published, converted
 from tfdet.weights.download import cache_folder
 
 pytestmark = pytest.mark.skipif(not DARKNET.exists(), reason="needs Debian's darknet package")
@@ -75,7 +75,7 @@ def test_a_failed_download_says_where_to_put_the_file(published, damage, cause):
     by_hand = cache_folder() / published.name
     with pytest.raises(tfdet.WeightsError, match=f"{cause}.*put it at {by_hand}.*--weights none"):
         tfdet.build_yolov3(variant="tiny", weights="coco")
-    assert not list(cache_folder().iterdir())
+    assert not list(cache_folder().glob("[!.]*"))
 
     by_hand.write_bytes(good[:-4])
     with pytest.raises(tfdet.WeightsError, match="not the published file"):
@@ -121,3 +121,11 @@ def test_every_darknet_entry_has_the_size_and_the_network_of_its_cfg(key, tmp_pa
     if key[0] == "yolo9000":
         assert model.class_names.index("car") == 3802
         assert model.with_classes(["car", "fox cub"]).settings.parents is None
+
+
+def test_weights_from_the_users_folder_never_stand_in_for_others(tmp_path, monkeypatch):
+    path, _ = seed(KEY, tmp_path)
+    monkeypatch.setenv("TFDET_WEIGHTS", str(tmp_path))
+    first = converted(*KEY)
+    path.write_bytes(path.read_bytes()[:-4] + bytes(4))
+    assert len({first, converted(*KEY), cache_folder() / "yolov3-tiny-coco.keras"}) == 3

@@ -1,16 +1,16 @@
 """The detectors that their authors have published, by model name and dataset."""
 
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from hashlib import file_digest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfdet.class_names import COCO_CLASSES, VOC_CLASSES, made_distinct, read_names
 from tfdet.console import note
 from tfdet.errors import WeightsError
-from tfdet.weights.download import Remote, cache_folder, fetch
+from tfdet.weights.download import Remote, cache_folder, fetch, own_folder
 
 if TYPE_CHECKING:
     from tfdet.models.detector import Detector
@@ -160,6 +160,23 @@ CATALOGUE = {
 }
 
 
+def _timm(name: str, size: int, sha256: str) -> Remote:
+    url = f"https://huggingface.co/timm/{name}/resolve/main/model.safetensors"
+    return Remote(url, size, f"sha256:{sha256}", repository=f"timm/{name}")
+
+
+IMAGENET = {
+    "resnet18": _timm("resnet18.a1_in1k", 46_807_446, "80c49dee3da4822c009c5a7fe591e922"),
+    "resnet50": _timm("resnet50.a1_in1k", 102_469_840, "773525d5821de224f8f30c33377b7a79"),
+    "mobilenetv2": _timm("mobilenetv2_100.ra_in1k", 14_184_144, "55ea4fb3a96010b933710ebf44fc965b"),
+    "mobilenetv3": _timm(
+        "mobilenetv3_large_100.ra_in1k", 22_058_321, "f425af34cc1cead2b5d6211f789a1f30"
+    ),
+    "vgg16": _timm("vgg16.tv_in1k", 553_432_986, "57b026918159a6bf9faf8405c3a55190"),
+}
+"""The backbones that have ImageNet weights, by name."""
+
+
 def best_published(name: str, backbone: object = None) -> str | None:
     """Return "coco", else "voc", if that model is published with those weights."""
     datasets = (dataset for dataset in ("coco", "voc") if _find(name, dataset, backbone))
@@ -174,20 +191,35 @@ def converted(name: str, dataset: str, backbone: object = None) -> Path:
         )
         raise WeightsError(
             f"No {dataset} weights are published for this {name}, only for {', '.join(having)}. "
-            "Give a file, or pass --weights imagenet or --weights none."
+            f"Give a weights file instead. {_other_starts(backbone)}"
         )
     path = cache_folder() / f"{name}-{dataset}.keras"
+    if own_folder():  # its files are not checked, so each gets a conversion of its own
+        with _fetch(entry).open("rb") as file:
+            path = path.with_stem(f"{path.stem}-{file_digest(file, 'sha256').hexdigest()[:16]}")
     if not path.exists():
         from tfdet.models.storage import save_keras
 
-        if entry.weights.name.endswith(".pth") and importlib.util.find_spec("torch") is None:
-            raise WeightsError(
-                f"The published {name} needs PyTorch to convert: pip install 'tfdet[torch]'. To "
-                "train without it, pass --weights imagenet or --weights none."
-            )
-        save_keras(convert(name, entry, fetch(entry.weights)), path)
+        save_keras(convert(name, entry, _fetch(entry)), path)
         note(f"Saved {path} ({entry.score}). {entry.licence}.")
     return path
+
+
+def _fetch(entry: Entry) -> Path:
+    try:
+        return fetch(entry.weights)
+    except WeightsError as error:
+        raise WeightsError(f"{error} {_other_starts(entry.backbone)}") from error
+
+
+def _other_starts(backbone: object) -> str:
+    """Return flags that work for a model with this backbone: Darknet's have no ImageNet weights."""
+    name = str(backbone).removesuffix("-reduced")
+    name = name if name in IMAGENET else "resnet18"
+    return (
+        f"To train from ImageNet weights, pass --backbone {name} --weights imagenet. To train "
+        "from random ones, pass --weights none."
+    )
 
 
 def _find(name: str, dataset: str, backbone: object) -> Entry | None:

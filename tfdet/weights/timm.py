@@ -1,20 +1,19 @@
 """ImageNet backbones from timm, by way of the Hugging Face Hub."""
 
+from contextlib import suppress
+from pathlib import Path
+
 import keras
 from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from tfdet.backbones.layers import conv_blocks
 from tfdet.errors import WeightsError
+from tfdet.weights.catalogue import IMAGENET
+from tfdet.weights.download import NotThereError, Remote, fetch, mirror
 from tfdet.weights.state import State
 
-REPOSITORIES = {
-    "resnet18": "timm/resnet18.a1_in1k",
-    "resnet50": "timm/resnet50.a1_in1k",
-    "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
-    "mobilenetv3": "timm/mobilenetv3_large_100.ra_in1k",
-    "vgg16": "timm/vgg16.tv_in1k",
-}
 VGG_INDICES = {
     **{"conv1_1": 0, "conv1_2": 2, "conv2_1": 5, "conv2_2": 7},
     **{"conv3_1": 10, "conv3_2": 12, "conv3_3": 14, "conv4_1": 17, "conv4_2": 19, "conv4_3": 21},
@@ -30,20 +29,19 @@ def load_imagenet(
     backbone: keras.Model, name: str | keras.Model, head: keras.Model | None = None
 ) -> None:
     """Fill the backbone, and any `head` that is made of VGG-16's own dense layers."""
-    if name not in REPOSITORIES:
+    if name not in IMAGENET:
         raise WeightsError(
-            f"There are ImageNet weights for {', '.join(REPOSITORIES)}, but not for "
+            f"There are ImageNet weights for {', '.join(IMAGENET)}, but not for "
             f"{getattr(name, 'name', name)}. Give a weights file, or start from random weights "
             "with --weights none."
         )
+    path = _find(IMAGENET[name])
     try:
-        path = hf_hub_download(REPOSITORIES[name], "model.safetensors")
-    except Exception as error:  # the Hub's client has no one base class for its failures
+        state = State(load_file(path), IMAGENET[name].repository)
+    except SafetensorError as error:
         raise WeightsError(
-            f"Could not download {REPOSITORIES[name]} from huggingface.co ({error}). "
-            "To start from random weights instead, pass --weights none."
-        ) from error
-    state = State(load_file(path), REPOSITORIES[name])
+            f"{path.resolve()} is damaged ({error}). Delete it, and download it again."
+        ) from None
     blocks = conv_blocks(backbone)
     if name == "vgg16":
         if any(block.name == "fc6" for block in blocks):
@@ -54,6 +52,21 @@ def load_imagenet(
         conv = VGG_MODULES.get(block.name, block.name.replace("-", "."))
         state.fill_block(block, conv, _norm_beside(conv, state))
     state.finish(whole=False)  # the classifier is left, and any stage past the backbone's last map
+
+
+def _find(remote: Remote) -> Path:
+    """Return the file from `TFDET_WEIGHTS` if that has it, and else from the Hub or its cache."""
+    if mirror():
+        with suppress(NotThereError):
+            return fetch(remote)
+    try:
+        return Path(hf_hub_download(remote.repository, "model.safetensors"))
+    except Exception as error:  # the Hub's client has no one base class for its failures
+        raise WeightsError(
+            f"Could not download {remote.url} ({' '.join(str(error).split())}). Try again, or save "
+            f"it as {remote.name} in a folder and set TFDET_WEIGHTS to that folder. To train from "
+            "random weights, pass --weights none."
+        ) from error
 
 
 def _norm_beside(conv: str, state: State) -> str:
