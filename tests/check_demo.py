@@ -1,4 +1,4 @@
-"""Run by `tox -e demo`: the installed command must train, export and draw on its own."""
+"""Run by `tox -e wheel`: the installed command must train, export and draw on its own."""
 
 import re
 import subprocess

@@ -1,9 +1,12 @@
 import gc
+import hashlib
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from helpers import NO_WEIGHTS, small_model
 from hypothesis import settings
 
@@ -11,18 +14,26 @@ import tfdet
 from tfdet.cli.main import main
 from tfdet.data.scenes import write_scenes
 
+SHARES = 24
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
     parser.addoption("--all-forms", action="store_true", help="run the cases marked large too")
+    parser.addoption("--some-forms", help="a commit's id, which picks a share of the large cases")
     parser.addoption("--kill-trials", type=int, default=1, help="runs to kill and resume")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("large") and not item.config.getoption("--all-forms"):
-        pytest.skip("a large case: pass --all-forms")
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all-forms"):
+        return
+    left_out = [item for item in items if item.get_closest_marker("large")]
+    if commit := config.getoption("--some-forms"):
+        del left_out[int(commit, 16) % SHARES :: SHARES]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(autouse=True)
@@ -76,11 +87,23 @@ def photos(scenes):
 
 
 @pytest.fixture(scope="session")
-def run(scenes, tmp_path_factory):
-    """The folder of a real training run, so that comparisons are not between empty lists."""
-    out = tmp_path_factory.mktemp("run")
-    tfdet.train(small_model(), scenes, out=out, epochs=12, lr=5e-3, precision="float32")
-    return out
+def run(scenes, tmp_path_factory, pytestconfig):
+    """The folder of a real training run, so that comparisons are not between empty lists.
+
+    All workers and tox environments share one run, until the code or the pinned versions change.
+    """
+    cache, root = pytestconfig.cache.mkdir("run"), pytestconfig.rootpath
+    sources = *sorted(root.glob("tfdet/**/*.*[yl]")), *sorted(root.glob("tests/*.py"))
+    contents = b"".join(file.read_bytes() for file in (*sources, root / "constraints.txt"))
+    kept = cache / hashlib.sha256(contents).hexdigest()[:16]
+    with FileLock(cache / "lock"):
+        if not kept.exists():
+            out = tmp_path_factory.mktemp("training")
+            tfdet.train(small_model(), scenes, out=out, epochs=12, lr=5e-3, precision="float32")
+            for stale in cache.glob("*/"):
+                shutil.rmtree(stale)
+            shutil.copytree(out, cache / "draft").rename(kept)
+        return shutil.copytree(kept, tmp_path_factory.mktemp("run"), dirs_exist_ok=True)
 
 
 @pytest.fixture(scope="session")

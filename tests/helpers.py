@@ -73,6 +73,16 @@ def small_backbone():
     return keras.Model(images, maps[-4:])
 
 
+def tiny_model(class_names=SHAPES, depthwise=False, **options):
+    """Three layers, for tests of all that surrounds a network. Tracing takes seconds otherwise."""
+    keras.utils.set_random_seed(0)
+    images = keras.Input((None, None, 3))
+    x = ConvBlock(64, 5, 32)(keras.layers.Rescaling(1 / 255)(images))
+    backbone = keras.Model(images, ConvBlock(64, 3, depthwise=depthwise)(x))
+    options = {"input_size": 64, "precision": "float32"} | options
+    return tfdet.build_yolo9000(backbone=backbone, class_names=class_names, **options)
+
+
 def small_two_stage(class_names=SHAPES, variant="lite", **options):
     return tfdet.build_faster_rcnn(
         variant=variant,

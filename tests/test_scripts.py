@@ -12,6 +12,8 @@ from helpers import SHAPE_TREE, write_class_folders
 
 import tfdet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(monkeypatch, capsys):
@@ -61,7 +63,6 @@ def test_the_other_training_scripts(script, scenes, tmp_path, name, model):
     assert tfdet.load(tmp_path).class_names == ["circle", "square", "triangle"]
 
 
-@pytest.mark.slow
 @pytest.mark.large
 def test_four_steps_give_one_working_model(script, scenes, tmp_path):
     options = ["--backbone=resnet18", "--size=128", "--epochs=1", "--lr=0.005", "--out", tmp_path]
@@ -88,7 +89,6 @@ def test_the_yolov1_script(script, scenes, tmp_path):
     assert tfdet.load(tmp_path).name == "yolov1-tiny"
 
 
-@pytest.mark.slow
 def test_a_pretrained_backbone_goes_into_a_jointly_trained_detector(script, scenes, tmp_path):
     photos = write_class_folders(tmp_path / "photos", 8)
     options = ["--size=32", "--epochs=2", "--fine-epochs=1", "--batch-size=8", "--out", tmp_path]

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import typer
-from helpers import ENVIRONMENT, python, small_two_stage
+from helpers import ENVIRONMENT, python, small_two_stage, tiny_model
 from PIL import Image
 
 import tfdet
@@ -84,7 +84,8 @@ def test_the_terminal_gets_only_our_own_lines(run, scenes, tmp_path):
     assert [line.split()[0] for line in done.stderr.splitlines()] == ["The", "Exported", "On"]
 
 
-def test_the_library_changes_no_global_setting(run, scenes, tmp_path):
+def test_the_library_changes_no_global_setting(scenes, tmp_path):
+    tiny_model().save(start := tmp_path / "start.keras")
     code = """
 import keras, logging, matplotlib, os, sys, tensorflow as tf, tfdet
 state = lambda: (
@@ -98,7 +99,7 @@ tfdet.export_tflite(model, out + "/a.tflite")
 tfdet.evaluate(model, data)
 assert state() == before, state()[:-1]
 """
-    python("-c", code, run, scenes / "val", tmp_path)
+    python("-c", code, start, scenes / "val", tmp_path)
 
 
 def test_info_counts_as_darknet_does(command, run):

@@ -14,6 +14,8 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import tfdet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def loader(tmp_path_factory):

@@ -10,6 +10,8 @@ import tfdet
 from tfdet.evaluation.coco import coco_metrics
 from tfdet.imaging.read import read_image
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "yolov3-lite": {"epochs": 12},
     "ssdlite": {"epochs": 12},

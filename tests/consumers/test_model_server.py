@@ -12,6 +12,8 @@ from helpers import offline
 
 import tfdet
 
+pytestmark = pytest.mark.slow
+
 EXPORT = Path(__file__).parents[2] / "export"
 SESSION = """
 tensorflow_model_server --port=8500 --rest_api_port=8501 --model_name=detector \

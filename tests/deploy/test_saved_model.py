@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_same_detections, save_turned
+from helpers import assert_same_detections, lively, save_turned, tiny_model
 from PIL import Image
 
 import tfdet
@@ -49,17 +49,18 @@ def test_a_session_serves_encoded_images_of_mixed_sizes(exported, trained, photo
         assert outputs["detection_names"][row, 0].decode() == expected.names[0]
 
 
-def test_versions_count_up_and_nothing_else_is_replaced(trained, tmp_path):
+def test_versions_count_up_and_nothing_else_is_replaced(tmp_path):
+    model = lively(tiny_model())
     (tmp_path / "9").mkdir()
-    assert tfdet.export_saved_model(trained, tmp_path, max_detections=3) == tmp_path / "10"
+    assert tfdet.export_saved_model(model, tmp_path, max_detections=3) == tmp_path / "10"
     assert tfdet.load(tmp_path).settings.max_detections == 3
-    trained.export(tmp_path / "10", max_detections=4)
+    model.export(tmp_path / "10", max_detections=4)
     assert tfdet.load(tmp_path / "10").settings.max_detections == 4
     with pytest.raises(tfdet.TfdetError, match="not a SavedModel"):
-        trained.export(tmp_path)
+        model.export(tmp_path)
     (tmp_path / "10/notes.txt").touch()
     with pytest.raises(tfdet.TfdetError, match="not a SavedModel alone"):
-        trained.export(tmp_path / "10")
+        model.export(tmp_path / "10")
     assert sorted(child.name for child in tmp_path.iterdir()) == ["10", "9"]
 
 

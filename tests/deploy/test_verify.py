@@ -2,7 +2,7 @@ import re
 
 import pytest
 import tensorflow as tf
-from helpers import SMALL_FAMILIES, lively, small_model
+from helpers import SMALL_FAMILIES, lively, tiny_model
 
 import tfdet
 from tfdet.deploy import graph_images, tflite
@@ -18,7 +18,7 @@ def test_it_prints_size_latency_and_scores(trained, scenes, tmp_path, capsys):
 
 
 def test_data_of_other_classes_only_calibrates(scenes, tmp_path, capsys):
-    model = lively(small_model(["cat", "dog"]))
+    model = lively(tiny_model(["cat", "dog"]))
     data = tfdet.load_dataset(scenes, "val")
     assert tfdet.export_tflite(model, tmp_path / "a.tflite", quantize="int8", data=data).exists()
     assert "not scored" in capsys.readouterr().err

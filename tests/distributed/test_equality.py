@@ -17,9 +17,11 @@ USUAL = ["yolov3"]
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, request):
-    folders, cases = {}, CASES if request.config.getoption("--all-forms") else USUAL
+    folders = {}
+    chosen = [x.callspec.params for x in request.session.items if "results" in x.fixturenames]
 
     def of(strategy):
+        cases = sorted({x["case"] for x in chosen if strategy in ("single", x["strategy"])})
         if strategy not in folders:
             out = folders[strategy] = tmp_path_factory.mktemp(strategy)
             launch = WORKERS if strategy == "multi-worker" else ()

@@ -5,7 +5,7 @@ import signal
 import keras
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, small_model
+from helpers import SMALL_FAMILIES, tiny_model
 from runs import assert_same_run, log_of
 
 import tfdet
@@ -36,10 +36,11 @@ def signal_at(step, number=signal.SIGINT):
 def stopped(few, tmp_path_factory):
     out = tmp_path_factory.mktemp("stopped")
     with pytest.raises(SystemExit, match="143"):
-        tfdet.train(small_model(), few, out, callbacks=signal_at(3, signal.SIGTERM), **OPTIONS)
+        tfdet.train(tiny_model(), few, out, callbacks=signal_at(3, signal.SIGTERM), **OPTIONS)
     return out
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_model_and_the_run_goes_on_to_the_same_end(few, tmp_path):
     options, build = OPTIONS | {"val_data": few[:3]}, SMALL_FAMILIES["faster-rcnn"]
     tfdet.train(build(), few, tmp_path / "whole", **options)
@@ -62,7 +63,7 @@ def test_a_run_records_its_settings_seed_and_versions(stopped):
     assert record["strategy"] == "single device"
     assert {"seed": 0, "lr": 0.003, "accumulate": 2}.items() < record["settings"].items()
     assert read_checkpoint(stopped / "checkpoint.npz")["schedule"]["step"] == 3
-    assert tfdet.load(stopped).name == "yolov3-lite"
+    assert tfdet.load(stopped).name == "yolo9000"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_other_data_or_settings_are_refused(changes, message, stopped, few):
     before = {file: file.read_bytes() for file in stopped.glob("*.*")}
     options = OPTIONS | changes | {"data": few[changes.get("data", slice(None))]}
     with pytest.raises(tfdet.TfdetError, match=message):
-        tfdet.train(small_model(), out=stopped, **options)
+        tfdet.train(tiny_model(), out=stopped, **options)
     assert before == {file: file.read_bytes() for file in stopped.glob("*.*")}
 
 
@@ -96,24 +97,24 @@ def test_a_damaged_run_is_named(name, change, message, stopped, few, tmp_path):
     file = shutil.copytree(stopped, tmp_path / "run") / name
     file.write_bytes(change(file.read_bytes()))
     with pytest.raises(tfdet.TfdetError, match=f"{name}.*{message}"):
-        tfdet.train(small_model(), few, file.parent, **OPTIONS)
+        tfdet.train(tiny_model(), few, file.parent, **OPTIONS)
 
 
 def test_a_lost_checkpoint_does_not_start_the_run_again(stopped, few, tmp_path):
     run = shutil.copytree(stopped, tmp_path / "run", ignore=shutil.ignore_patterns("*.npz"))
     with pytest.raises(tfdet.TfdetError, match=r"checkpoint\.npz is missing"):
-        tfdet.train(small_model(), few, run, **OPTIONS)
+        tfdet.train(tiny_model(), few, run, **OPTIONS)
 
 
 def test_a_run_goes_on_where_the_loss_is_scaled(stopped, few, tmp_path):
     run = shutil.copytree(stopped, tmp_path / "run")
-    tfdet.train(small_model(precision="float16"), few, run, **OPTIONS)
+    tfdet.train(tiny_model(precision="float16"), few, run, **OPTIONS)
     assert json.loads((run / "run.json").read_text())["precision"] == "float16"
     assert len(log_of(run)) == 3
 
 
 def test_a_ruined_weight_is_named_and_never_saved(few, tmp_path):
-    model = small_model()
+    model = tiny_model()
     weight = model.backbone.non_trainable_weights[0]  # the loss does not feel this one
     ruin = at_step(3, lambda: weight.assign(weight * np.nan))
     with pytest.raises(tfdet.TfdetError, match=f"{weight.path} is not finite at step 3"):

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import small_model
+from helpers import small_model, tiny_model
 from runs import log_of
 
 import tfdet
@@ -29,7 +29,7 @@ def test_a_run_learns_logs_and_keeps_its_best_model(run, trained, scenes):
 
 
 def test_a_frozen_backbone_is_untouched_and_other_classes_are_replaced(few, tmp_path):
-    model = small_model(["square", "star"])
+    model = tiny_model(["square", "star"])
     before = model.backbone.get_weights()
     result = tfdet.train(
         model,
@@ -50,7 +50,7 @@ def test_a_frozen_backbone_is_untouched_and_other_classes_are_replaced(few, tmp_
 
 
 def test_a_seed_gives_one_model(few, tmp_path):
-    options = {"weights": "none", "size": 64, "epochs": 2, "overwrite": True}
+    options = {"weights": "none", "size": 64, "epochs": 2, "overwrite": True, "report": False}
     first, second = (
         tfdet.train("yolov3-tiny", few, tmp_path, **options).get_weights() for _ in range(2)
     )
@@ -63,13 +63,13 @@ def test_mosaics_end_before_a_timed_run_does(few, tmp_path, monkeypatch):
     monkeypatch.setattr(
         pipeline, "compose", lambda *args: chances.append(args[2].mosaic) or compose(*args)
     )
-    tfdet.train(small_model(), few, tmp_path, epochs=4, minutes=60)
+    tfdet.train(tiny_model(), few, tmp_path, epochs=4, minutes=60, report=False)
     assert chances.count(0.5) == 48  # three of the four epochs
     assert chances.count(0) >= 16
 
 
 def test_a_run_whose_time_is_up_still_leaves_a_scored_model(scenes, tmp_path):
-    tfdet.train(small_model(), scenes, tmp_path, minutes=1e-4)
+    tfdet.train(tiny_model(), scenes, tmp_path, minutes=1e-4)
     (row,) = log_of(tmp_path)
     assert float(row["val_AP"]) >= 0
     assert tfdet.load(tmp_path).class_names == ["circle", "square", "triangle"]
@@ -78,7 +78,7 @@ def test_a_run_whose_time_is_up_still_leaves_a_scored_model(scenes, tmp_path):
 def test_divergence_stops_the_run_and_spares_the_saved_model(run, few, tmp_path):
     shutil.copy(run / "model.keras", tmp_path)
     with pytest.raises(tfdet.TfdetError, match="diverged"):
-        tfdet.train(small_model(), few, tmp_path, lr=1e38, epochs=3, batch_size=1, overwrite=True)
+        tfdet.train(tiny_model(), few, tmp_path, lr=1e38, epochs=3, batch_size=1, overwrite=True)
     assert (tmp_path / "model.keras").read_bytes() == (run / "model.keras").read_bytes()
 
 
@@ -132,7 +132,7 @@ def test_only_pretrained_kernels_learn_more_slowly(trained):
 
 
 def test_freeze_none_trains_the_layers_that_came_frozen(scenes, tmp_path):
-    first = conv_blocks(model := small_model())[0]
+    first = conv_blocks(model := tiny_model())[0]
     first.trainable, before = False, first.kernel.numpy()
     tfdet.train(model, scenes / "val", tmp_path, epochs=1, freeze="none", report=False)
     assert not np.array_equal(first.kernel.numpy(), before)

@@ -40,6 +40,7 @@ def test_plain_fit_learns_logs_its_parts_and_resumes_after_loading(few, tmp_path
     assert int(loaded.optimizer.iterations) == 7 * 4
 
 
+@pytest.mark.slow
 def test_the_papers_loss_compiles_under_xla_to_the_same_result(few):
     first = small_model(precision="float32")
     second = first.with_classes(first.class_names)

@@ -25,6 +25,7 @@ def awkward_batch(size):
     return rng.uniform(0, 255, (3, *size, 3)).astype("float32"), {"boxes": boxes, "labels": labels}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", large_but_for(FORMS.keys() - HEAVY_FORMS, FORMS))
 def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_path):
     model = build_form(form, class_names=SHAPES, precision="float32")

@@ -7,13 +7,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_agree, lively, pattern, small_model
+from helpers import assert_agree, lively, pattern, small_model, tiny_model
 from tensorflow.lite.python import convert
 from tensorflow.python.eager import execute
 
 import tfdet
 from tfdet import fallback
-from tfdet.backbones.layers import ConvBlock, conv_blocks, walk
+from tfdet.backbones.layers import conv_blocks, walk
 from tfdet.deploy.flatbuffer import Graph
 from tfdet.engine.optimizers import FusedAdamW
 from tfdet.interpreters import Interpreters
@@ -40,11 +40,7 @@ def notes(capsys, monkeypatch):
 
 
 def tiny(depthwise=False):
-    keras.utils.set_random_seed(0)
-    images = keras.Input((None, None, 3))
-    x = ConvBlock(64, 5, 32)(keras.layers.Rescaling(1 / 255)(images))
-    backbone = keras.Model(images, ConvBlock(64, 3, depthwise=depthwise)(x))
-    return lively(tfdet.build_yolo9000(backbone=backbone, num_classes=2, input_size=64))
+    return lively(tiny_model(["a", "b"], depthwise))
 
 
 def op_types(function):

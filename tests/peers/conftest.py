@@ -1,4 +1,4 @@
-"""Comparisons with PyTorch and Darknet, which the `peers` tox environment runs."""
+"""Comparisons with PyTorch and Darknet, which `make slow` runs."""
 
 from pathlib import Path
 

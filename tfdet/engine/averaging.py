@@ -34,13 +34,7 @@ class AverageWeights(keras.callbacks.Callback):
             for weight, average in pairs:
                 average.assign_add(rate * (weight - average))
 
-        def swap() -> None:
-            for weight, average in pairs:
-                held = weight.read_value()
-                weight.assign(average)
-                average.assign(held)
-
-        self._update, self._swap = (tf.function(step, autograph=False) for step in (update, swap))
+        self._update = tf.function(update, autograph=False)
         self._updated_at = 0.0
         self._in_model = False
 
@@ -72,5 +66,8 @@ class AverageWeights(keras.callbacks.Callback):
 
     def _put_in_model(self, wanted: bool) -> None:
         if wanted != self._in_model:
-            self._swap()
+            for weight, average in zip(self.model.weights, self._averages, strict=True):
+                held = weight.value.read_value()
+                weight.value.assign(average)
+                average.assign(held)
             self._in_model = wanted

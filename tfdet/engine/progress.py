@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import keras
-import tensorflow as tf
+import numpy as np
 
 from tfdet.console import note, progress_bar
 from tfdet.engine.schedule import Schedule
@@ -45,13 +45,6 @@ class ProgressBar(keras.callbacks.Callback):
 class StopIfNotFinite(keras.callbacks.Callback):
     """Raise before a ruined model can be saved over a good one."""
 
-    def on_train_begin(self, logs: Any = None) -> None:
-        weights = [weight.value for weight in self.model.weights]
-        self._are_finite = tf.function(
-            lambda: tf.stack([tf.reduce_all(tf.math.is_finite(each)) for each in weights]),
-            autograph=False,
-        )
-
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):
             self.check_weights()
@@ -64,8 +57,9 @@ class StopIfNotFinite(keras.callbacks.Callback):
         self.check_weights()
 
     def check_weights(self) -> None:
-        if not (finite := self._are_finite().numpy()).all():
-            self._stop(f"the weight {self.model.weights[finite.argmin()].path} is not finite")
+        for weight in self.model.weights:
+            if not np.isfinite(weight.numpy()).all():
+                self._stop(f"the weight {weight.path} is not finite")
 
     def _stop(self, cause: str) -> None:
         step = self.model.optimizer.iterations.numpy()

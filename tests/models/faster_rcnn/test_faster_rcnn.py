@@ -13,6 +13,8 @@ from tfdet.cli.main import app
 from tfdet.data.scenes import SHAPES
 from tfdet.evaluation.proposals import proposal_metrics
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(scenes, tmp_path_factory):

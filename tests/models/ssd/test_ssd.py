@@ -61,6 +61,7 @@ def test_an_empty_image_teaches_unless_the_recipe_is_the_papers():
     assert model.default_loss("tuned")(nothing, outputs) > 0
 
 
+@pytest.mark.slow
 def test_a_run_fits_poor_default_boxes_and_its_exports_agree(scenes, photos, tmp_path):
     model = small_ssd(precision="float32", anchors=[0.7] * 7)
     tfdet.train(model, scenes, tmp_path, epochs=9, lr=5e-3)

@@ -52,6 +52,7 @@ def test_multi_scale_runs_from_320_to_608(scenes):
     assert {batches[10 * i][0].shape[2] for i in range(80)} == set(range(320, 609, 32))
 
 
+@pytest.mark.slow
 def test_the_passthrough_trains_and_exports(scenes, photos, tmp_path):
     model = tfdet.build_yolov2(backbone=small_backbone(), class_names=SHAPES, input_size=(96, 128))
     tfdet.train(model, scenes / "val", tmp_path, epochs=2, recipe="paper", precision="float32")
@@ -76,12 +77,14 @@ def test_an_image_without_boxes_trains_only_its_class_path(recipe):
     np.testing.assert_allclose(tape.gradient(loss, raw), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_leaf_seen_only_without_boxes_is_located_and_named(joint, scenes):
     scores = tfdet.evaluate(joint, scenes, split="test")["per_class"]
     print({name: round(each["AP50"], 3) for name, each in scores.items()})
     assert scores["circle"]["AP50"] >= 0.5
 
 
+@pytest.mark.slow
 def test_a_doubtful_box_gets_its_parents_name(joint, photos):
     doubtful = joint.twin()
     doubtful.tree_threshold = 1
@@ -90,12 +93,14 @@ def test_a_doubtful_box_gets_its_parents_name(joint, photos):
     assert set(names[1]) == {"circle", "polygon"}
 
 
+@pytest.mark.slow
 def test_a_finer_name_counts_for_a_coarser_label(joint, scenes):
     coarse = dict.fromkeys(["square", "triangle"], "polygon")
     scores = tfdet.evaluate(joint, scenes, split="test", class_map=coarse)["per_class"]
     assert scores["polygon"]["AP50"] > 0.6
 
 
+@pytest.mark.slow
 def test_the_exports_descend_the_tree_too(joint, photos, tmp_path):
     image = np.array(Image.open(photos[0]).resize((192, 144)))
     for path in (joint.export(tmp_path / "served"), joint.export(tmp_path / "m.tflite", "litert")):
@@ -104,6 +109,7 @@ def test_the_exports_descend_the_tree_too(joint, photos, tmp_path):
         assert_same_detections(exported.detect(image, 0.1), joint.detect(image, 0.1))
 
 
+@pytest.mark.slow
 def test_the_step_compiles_under_xla_to_the_same_result(joint, scenes, unboxed):
     data = mix(tfdet.load_dataset(scenes, "val")[:2], tfdet.load_classification(unboxed)[:2])
     batch, losses = next(iter(data.pipeline(joint, 4))), []
