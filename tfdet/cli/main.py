@@ -29,5 +29,8 @@ def main() -> None:
         with quietly():
             app(prog_name="tfdet")
     except (TfdetError, OSError) as error:
-        note(f"Error: {error}")
+        if isinstance(error, OSError) and error.filename and not error.filename2:
+            note(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            note(f"Error: {error}")
         sys.exit(1)
