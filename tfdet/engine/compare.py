@@ -13,9 +13,11 @@ from typing import Any
 from tfdet.backbones.build import BACKBONES
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.engine.run_folder import RunFolder
+from tfdet.engine.run_folder import RunFolder, claimed
 from tfdet.engine.setup import choose_data
+from tfdet.engine.strategy import choose_strategy
 from tfdet.engine.train import train
+from tfdet.engine.workers import Workers
 from tfdet.errors import DatasetError, TfdetError, check_choice
 from tfdet.evaluation import plots
 from tfdet.evaluation.evaluate import evaluate
@@ -62,6 +64,7 @@ def compare(
         if backbone:
             check_choice("backbone", backbone, BACKBONES)
         RunFolder(folder, resume, overwrite)
+    options["strategy"] = choose_strategy(options.get("strategy", "auto"))
     training, validation = choose_data(data, split, val_split, val_data, images, seed)
     if validation is None:
         raise DatasetError("Comparing needs validation images: add --val-split or --val-data.")
@@ -69,19 +72,20 @@ def compare(
     options |= {"minutes": minutes, "epochs": epochs, "seed": seed, "val_data": validation}
     options |= {"resume": resume, "overwrite": overwrite}
     rows: list[dict[str, Any]] = []
-    for model, folder in runs.items():
-        name, _, backbone = model.partition(":")
-        gc.collect()  # the last model, and the gigabytes of images that it kept decoded
-        try:
-            train(name, training, folder, backbone=backbone or None, **options)
-            rows.append({"model": model} | _measure(folder / "model.keras", validation))
-        except TfdetError as error:
-            note(f"Error: {model}: {error}")
-            rows.append({"model": model, "error": str(error)})
-        with written_whole(Path(out, "compare.json")) as draft:
-            draft.write_text(json.dumps(rows, indent=2))
-    if measured := [row for row in rows if "error" not in row]:
-        plots.save(plots.comparison_chart(measured), Path(out, "compare.png"))
+    with claimed(Path(out), Workers(options["strategy"])):
+        for model, folder in runs.items():
+            name, _, backbone = model.partition(":")
+            gc.collect()  # the last model, and the gigabytes of images that it kept decoded
+            try:
+                train(name, training, folder, backbone=backbone or None, **options)
+                rows.append({"model": model} | _measure(folder / "model.keras", validation))
+            except TfdetError as error:
+                note(f"Error: {model}: {error}")
+                rows.append({"model": model, "error": str(error)})
+            with written_whole(Path(out, "compare.json")) as draft:
+                draft.write_text(json.dumps(rows, indent=2))
+        if measured := [row for row in rows if "error" not in row]:
+            plots.save(plots.comparison_chart(measured), Path(out, "compare.png"))
     return rows
 
 

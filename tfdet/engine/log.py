@@ -1,13 +1,20 @@
 """`log.csv`: a row for each epoch."""
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import keras
 
+from tfdet.console import note
 from tfdet.engine.checkpoint import State
 from tfdet.files import written_whole
+
+
+def spare_log(log: Path) -> Path:
+    """Return where the rows go while the log cannot be replaced."""
+    return log.with_stem(f"{log.stem}-latest")
 
 
 class EpochLog(keras.callbacks.Callback):
@@ -21,7 +28,27 @@ class EpochLog(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         numbers = {key: float(value) for key, value in sorted(logs.items())}
         self._rows.append({"epoch": epoch} | numbers)
-        with written_whole(self._path) as draft, draft.open("w", newline="") as file:
+        self._save()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._rows and spare_log(self._path).exists():
+            self._save()
+
+    def _save(self) -> None:
+        """Windows cannot replace a file that is open in Excel, and that must not end a run."""
+        spare = spare_log(self._path)
+        with suppress(PermissionError):  # The spare may be open too.
+            try:
+                self._write(self._path)
+            except PermissionError:
+                if not spare.exists():
+                    note(f"{self._path} is open in another program, so the log goes to {spare}.")
+                self._write(spare)
+            else:
+                spare.unlink(missing_ok=True)
+
+    def _write(self, path: Path) -> None:
+        with written_whole(path) as draft, draft.open("w", newline="") as file:
             table = csv.DictWriter(file, list({key: None for row in self._rows for key in row}))
             table.writeheader()
             table.writerows(self._rows)

@@ -5,6 +5,8 @@ import json
 import math
 import platform
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,12 +18,25 @@ import tensorflow as tf
 import tfdet
 from tfdet.data.dataset import Dataset
 from tfdet.engine.checkpoint import State, read_checkpoint, write_checkpoint
+from tfdet.engine.log import spare_log
 from tfdet.engine.recipes import Recipe
+from tfdet.engine.workers import Workers
 from tfdet.errors import TfdetError, check_format
-from tfdet.files import DRAFT_PREFIX, read_text, written_whole
+from tfdet.files import DRAFT_PREFIX, locked, read_text, written_whole
 from tfdet.models.detector import Detector
 
 FORMAT_VERSION = 1
+
+
+@contextmanager
+def claimed(path: Path, workers: Workers) -> Iterator[None]:
+    """Keep other runs out of a folder. The chief holds the lock for all of its run's workers."""
+    with locked(path, "run") if workers.is_chief else nullcontext(True) as is_free:
+        if workers.largest(not is_free):
+            raise TfdetError(
+                f"Another run is using {path}. Wait for it to end, or choose another --out."
+            )
+        yield
 
 
 class RunFolder:
@@ -70,12 +85,13 @@ class RunFolder:
 
     def start(self, settings: dict[str, Any], **machine: str) -> None:
         """An earlier model stays until a new one takes its place."""
-        for draft in self.path.glob(f"{DRAFT_PREFIX}*"):  # of a process that was killed
+        for draft in self.path.glob(f"{DRAFT_PREFIX}*/"):  # of a process that was killed
             shutil.rmtree(draft)
         if not self.earlier:
-            shutil.rmtree(self.tensorboard, ignore_errors=True)
-            for file in (self.checkpoint, self.log, self.report):
+            # The log goes first: if a spreadsheet holds it, the earlier run stays whole.
+            for file in (self.log, spare_log(self.log), self.checkpoint, self.report):
                 file.unlink(missing_ok=True)
+            shutil.rmtree(self.tensorboard, ignore_errors=True)
         versions = {each.__name__: each.__version__ for each in (tfdet, keras, tf, np)}
         self._record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
