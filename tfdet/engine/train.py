@@ -18,7 +18,7 @@ from tfdet.engine import setup
 from tfdet.engine.anchors import choose_anchors
 from tfdet.engine.fit import Limits, Run
 from tfdet.engine.recipes import Recipe, choose_recipe
-from tfdet.engine.run_folder import RunFolder, describe_run
+from tfdet.engine.run_folder import RunFolder, claimed, describe_run
 from tfdet.engine.strategy import choose_strategy, describe, explaining_lost_workers
 from tfdet.engine.workers import Workers
 from tfdet.errors import TfdetError, check_choice
@@ -101,7 +101,7 @@ def train(
     if not 0 <= seed < 2**32:
         raise TfdetError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
     require_tensorflow("tfdet.train")
-    folder = RunFolder(Path(out), resume, overwrite)
+    RunFolder(Path(out), resume, overwrite)  # to refuse it before the data is read
     devices = choose_strategy(strategy)
 
     training, validation = setup.choose_data(data, split, val_split, val_data, images, seed)
@@ -136,8 +136,8 @@ def train(
         detector.settings, canvas=batches.filled, photo_size=training.photo_size
     )
     limits = Limits(epochs, minutes, started, patience)
-    with explaining_lost_workers():
-        workers = Workers(devices)
+    with explaining_lost_workers(), claimed(Path(out), workers := Workers(devices)):
+        folder = RunFolder(Path(out), resume, overwrite)
         if not workers.agree_on([settings, folder.earlier]):
             raise TfdetError(
                 "The workers differ in their data, their settings or the run that they see in "
