@@ -72,7 +72,8 @@ def test_labels_read_back_as_what_was_found(command, model, folder, tmp_path, fo
     assert len(data) == 2
     for sample in data:
         found = tfdet.load(model).detect(sample.path)
-        np.testing.assert_allclose(sample.boxes, found.boxes, atol=0.01)
+        expected = found.boxes.round() if format == "voc" else found.boxes
+        np.testing.assert_allclose(sample.boxes, expected, atol=0.01)
         assert [data.class_names[label] for label in sample.labels] == found.names.tolist() != []
     if format == "voc":
         assert ET.parse(tmp_path / "out/Annotations/x.xml").findtext("size/width") == "160"

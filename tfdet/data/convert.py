@@ -9,7 +9,7 @@ from tfdet.data.formats.finding import stem_and_suffix
 from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, written_whole
+from tfdet.files import PathLike, contents, written_whole
 
 WRITERS = {
     "coco": writers.write_coco,
@@ -41,13 +41,17 @@ def convert(
     if set(splits.get("trainval", ())) == {*splits.get("train", ()), *splits.get("val", ())}:
         splits.pop("trainval", None)  # reading gives it back
     with written_whole(out.resolve()) as draft:
-        draft.mkdir()
-        WRITERS[to](draft, writers.Contents(data.class_names, _stems(data.samples), splits))
+        write_dataset(data, to, draft, splits)
     return out
 
 
+def write_dataset(data: Dataset, to: str, out: Path, splits: dict[str, list[Sample]]) -> None:
+    out.mkdir()
+    WRITERS[to](out, writers.Contents(data.class_names, _stems(data.samples), splits))
+
+
 def check_empty(out: Path) -> None:
-    if out.is_file() or any(out.glob("*")):
+    if out.is_file() or contents(out):
         raise TfdetError(f"{out} exists; --out takes a new or empty folder.")
 
 

@@ -1,5 +1,6 @@
 """Write each format as its own tools expect it."""
 
+import errno
 import json
 import math
 import re
@@ -12,6 +13,7 @@ import numpy as np
 import yaml
 
 from tfdet.console import note
+from tfdet.data.formats.yolo_config import STAND_INS
 from tfdet.data.sample import Sample
 from tfdet.imaging.write import portable
 
@@ -73,20 +75,22 @@ def write_voc(out: Path, data: Contents) -> None:
     """It has no crowds, so they become difficult objects."""
     for sample, file in _write_images(out / "JPEGImages", data).items():
         height, width = sample.size
+        size = {"width": width, "height": height, "depth": 3}
         root = _element(
-            "annotation", {"filename": file, "size": {"width": width, "height": height, "depth": 3}}
+            "annotation", {"folder": out.name, "filename": file, "size": size, "segmented": 0}
         )
         for (x0, y0, x1, y1), label, crowd, difficult, _ in _rows(sample):
-            # A box under a pixel wide must not come out reversed.
-            corners = {
-                "xmin": x0 + 1,
-                "ymin": y0 + 1,
-                "xmax": max(x1, x0 + 1),
-                "ymax": max(y1, y0 + 1),
+            # A box under a pixel wide must come out neither reversed nor past the edge.
+            xmin, ymin = min(round(x0) + 1, width), min(round(y0) + 1, height)
+            xmax, ymax = max(round(x1), xmin), max(round(y1), ymin)
+            fields = {
+                "name": data.class_names[label],
+                "pose": "Unspecified",
+                "truncated": int(1 in (xmin, ymin) or xmax == width or ymax == height),
+                "difficult": int(crowd or difficult),
+                "bndbox": {"xmin": xmin, "ymin": ymin, "xmax": xmax, "ymax": ymax},
             }
-            box = {name: f"{value:.7g}" for name, value in corners.items()}
-            fields = {"name": data.class_names[label], "difficult": int(crowd or difficult)}
-            root.append(_element("object", fields | {"bndbox": box}))
+            root.append(_element("object", fields))
         ElementTree.indent(root)
         _write_lines(
             out / f"Annotations/{data.stems[sample]}.xml", [ElementTree.tostring(root, "unicode")]
@@ -108,8 +112,23 @@ def write_yolo(out: Path, data: Contents) -> None:
     lists = {part: f"{part}.txt" for part in data.parts} if data.splits else {}
     for part, name in lists.items():
         _write_lines(out / name, (f"./images/{files[sample]}" for sample in data.parts[part]))
-    config = lists | {"names": dict(enumerate(data.class_names))}
+    config: dict[str, Any] = dict(lists)
+    if stand_ins := _stand_ins(lists):
+        config |= stand_ins | {STAND_INS: stand_ins}
+        note(
+            f"Ultralytics needs a {' and a '.join(stand_ins)} split, so data.yaml repeats other "
+            "images there. Give it separate ones before you trust its scores."
+        )
+    config["names"] = dict(enumerate(data.class_names))
     _write_lines(out / "data.yaml", [yaml.safe_dump(config, allow_unicode=True, sort_keys=False)])
+    _write_lines(out / "labels/classes.txt", data.class_names)  # for LabelImg
+
+
+def _stand_ins(lists: dict[str, str]) -> dict[str, str]:
+    """Return a path for each split that Ultralytics needs and the data lacks."""
+    best_first = "train", "trainval", *sorted(lists.keys() - {"val", "test"}), "val", "test"
+    path = next((lists[part] for part in best_first if part in lists), "images")
+    return {part: path for part in ("train", "val") if part not in lists}
 
 
 def write_tfrecords(out: Path, data: Contents) -> None:
@@ -121,11 +140,15 @@ def write_tfrecords(out: Path, data: Contents) -> None:
     for part, samples in data.parts.items():
         count = math.ceil(len(samples) / IMAGES_A_SHARD)
         for shard in range(count):
-            with tf.io.TFRecordWriter(
-                str(out / f"{part}.tfrecord-{shard:05}-of-{count:05}")
-            ) as file:
-                for sample in samples[shard * IMAGES_A_SHARD : (shard + 1) * IMAGES_A_SHARD]:
-                    file.write(_example(sample, data).SerializeToString())
+            path = out / f"{part}.tfrecord-{shard:05}-of-{count:05}"
+            try:
+                with tf.io.TFRecordWriter(str(path)) as file:
+                    for sample in samples[shard * IMAGES_A_SHARD : (shard + 1) * IMAGES_A_SHARD]:
+                        file.write(_example(sample, data).SerializeToString())
+            except tf.errors.OpError as error:
+                is_full = isinstance(error, tf.errors.ResourceExhaustedError)
+                number = errno.ENOSPC if is_full else errno.EIO
+                raise OSError(number, error.message, str(path)) from error
 
 
 def _example(sample: Sample, data: Contents) -> Any:

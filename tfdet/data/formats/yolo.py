@@ -15,6 +15,7 @@ from tfdet.data.formats.records import (
     Finding,
     Index,
     Record,
+    UnreadableError,
 )
 from tfdet.data.formats.split_names import canonical_split, split_named_in
 from tfdet.data.formats.yolo_config import Config, read_config
@@ -22,6 +23,8 @@ from tfdet.data.formats.yolo_rows import read_row
 from tfdet.files import entries
 
 NAME_FILES = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
+TOOLS_NAME_FILES = ("classes.txt", "_darknet.labels")
+"""Those that labelling tools write beside the labels."""
 USUAL_CONFIGS = ("data.yaml", "dataset.yaml", "obj.data")
 LOOKS_LIKE_A_ROW = re.compile(rb"\W*\d[\d.]*([\s,;]+[-+\d.e]+){4}")
 
@@ -103,11 +106,14 @@ def _class_tables(
 ) -> dict[Path, dict[int, str]]:
     """By folder: LabelImg leaves a list in each, and their orders can differ."""
     tables = {config.file.parent: config.names for config in configs}
-    ruled = set(tables)
+    ruled = {config.file.parent: config for config in configs}
     for file in filter(_lists_names, files):
-        if ruled.isdisjoint(file.parents):
-            with index.about(file):
+        config = next((ruled[folder] for folder in file.parents if folder in ruled), None)
+        with index.about(file):
+            if config is None:
                 tables.setdefault(file.parent, dict(enumerate(read_names(file))))
+            elif file.name.lower() in TOOLS_NAME_FILES:
+                tables[file.parent] = _with_added_classes(config, file)
     above = root.resolve().parent  # this folder may be one split of a dataset
     if not tables and (
         usual := [
@@ -116,6 +122,18 @@ def _class_tables(
     ):
         return _class_tables(above, usual, _configs(usual, index), index)
     return tables
+
+
+def _with_added_classes(config: Config, file: Path) -> dict[int, str]:
+    """LabelImg rewrites its list with the labels, and leaves the config as it was."""
+    listed = dict(enumerate(read_names(file)))
+    for label, name in listed.items():
+        if name != config.names.get(label) and name in config.names.values():
+            raise UnreadableError(
+                f"{name!r} is class {label} here but not in {config.file}; correct or remove the "
+                "one that does not match the label files"
+            )
+    return listed | config.names
 
 
 def _places(config: Config, index: Index) -> Iterator[Place]:

@@ -14,6 +14,8 @@ from tfdet.data.formats.split_names import SPLIT_NAME, canonical_split, split_na
 from tfdet.files import entries, read_text
 
 MAX_BYTES = 2**22
+STAND_INS = "tfdet_stand_ins"
+"""The key that repeats the entries which are there only because Ultralytics needs them."""
 
 
 @dataclass
@@ -54,6 +56,10 @@ def read_config(file: Path) -> Config | None:
     options = _darknet_options(file) if suffix == ".data" else _yaml(file)
     if not isinstance(options, dict) or "names" not in options:
         return None
+    stand_ins = options.get(STAND_INS)
+    # Whoever has changed one of them means them all.
+    if isinstance(stand_ins, dict) and stand_ins.items() <= options.items():
+        options = {key: value for key, value in options.items() if key not in stand_ins}
     config = Config(file, {}, base=_text(options.get("path", ""), "path"))
     config.has_keypoints = "kpt_shape" in options
     for key, value in options.items():
