@@ -1,7 +1,8 @@
 """Find small objects in a large image: look at overlapping tiles, and merge across the seams."""
 
 import itertools
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,8 @@ EDGE = 0.015
 SAME_IOU = 0.5
 COCO_SIDE = 640
 MOST_SHRINKING = 4
+CELLS_A_SIDE = 4
+"""How finely a tile is divided, to look up the boxes near one."""
 OUTWARD = np.array([-1, -1, 1, 1])
 
 
@@ -61,22 +64,36 @@ def detect_in_tiles(
     is_thin = np.tile(_sides(found.boxes) < (OVERLAP - 2 * EDGE) * sides, 2)
     order = np.argsort(-found.scores, kind="stable")
     order = order[~(cut & is_thin).any(axis=1)[order]]
-    return _merge(found.select(order), view[order], windows[order], cut[order])
+    cell = max(tile) / CELLS_A_SIDE
+    return _merge(found.select(order), view[order], windows[order], cut[order], cell)
 
 
-def _merge(found: Detections, view: np.ndarray, windows: np.ndarray, cut: np.ndarray) -> Detections:
+def _merge(
+    found: Detections, view: np.ndarray, windows: np.ndarray, cut: np.ndarray, cell: float
+) -> Detections:
     """From the best down, each box takes over its like in each other view, and grows if cut.
 
     Two boxes are alike if they agree in the part of the image that both of their views show.
     """
     boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
-    x0, y0, x1, y1 = found.boxes.T.copy()
+    views, labels = view.tolist(), found.labels.tolist()
+
+    def cells(row: int) -> Iterator[tuple[int, int, int]]:
+        x0, y0, x1, y1 = (int(side // cell) for side in boxes[row].tolist())
+        return itertools.product([labels[row]], range(x0, x1 + 1), range(y0, y1 + 1))
+
+    grid = defaultdict(list)
+    for row in range(len(boxes)):
+        for key in cells(row):
+            grid[key].append(row)
+
     for row, box in enumerate(boxes):
-        free = kept & (found.labels == found.labels[row]) & (view != view[row])
-        free[:row] = False
+        used = {views[row]}
         while kept[row]:
-            touching = free & (x0 < box[2]) & (x1 > box[0]) & (y0 < box[3]) & (y1 > box[1])
-            if not len(others := np.flatnonzero(touching)):
+            near = {at for key in cells(row) for at in grid[key] if at > row}
+            others = np.array(sorted(at for at in near if kept[at] and views[at] not in used), int)
+            touching = (boxes[others, :2] < box[2:]) & (boxes[others, 2:] > box[:2])
+            if not len(others := others[touching.all(axis=1)]):
                 break
             low = np.tile(np.maximum(windows[row, :2], windows[others, :2]), 2)
             high = np.tile(np.minimum(windows[row, 2:], windows[others, 2:]), 2)
@@ -84,7 +101,8 @@ def _merge(found: Detections, view: np.ndarray, windows: np.ndarray, cut: np.nda
             if not agreement.max() > SAME_IOU:
                 break
             other = others[agreement.argmax()]
-            kept[other], free = False, free & (view != view[other])
+            kept[other] = False
+            used.add(views[other])
             further = cut[row].any() & ((boxes[other] - box) * OUTWARD > 0)
             for table in (boxes, cut, windows):
                 table[row, further] = table[other, further]
