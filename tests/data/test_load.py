@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -260,3 +261,19 @@ def test_samples_from_memory(tmp_path):
     ):
         with pytest.raises(tfdet.DatasetError, match=f"image-0: .*{message}"):
             tfdet.make_dataset([image], [boxes], [labels], ["cat"])
+
+
+def test_open_images_rows_of_absent_images_are_not_held(tmp_path, capsys):
+    rows = [f"{at // 10:016x},/m/1,0.125,0.5,0.125,0.625\n" for at in range(10_000)]
+    table = "".join(["ImageID,LabelName,XMin,XMax,YMin,YMax\n", *rows])
+    write(tmp_path, {"boxes.csv": table, "classes.csv": "/m/1,cat"})
+    with pytest.raises(tfdet.DatasetError, match=f"found no image '{0:016x}'"):
+        tfdet.load_dataset(tmp_path)
+    write(tmp_path, {f"{7:016x}.jpg": None})
+    tracemalloc.start()
+    found = objects(tmp_path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found == {f"{7:016x}": [("cat", 12, 8, 48, 40)] * 10}
+    assert "labels of 999 absent images left out" in capsys.readouterr().err
+    assert peak < len(table)

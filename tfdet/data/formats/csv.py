@@ -1,10 +1,10 @@
 """CSV with a row for each box: `filename, class, xmin, ...` in pixels, and Open Images."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from tfdet.data.formats.records import (
     number,
 )
 from tfdet.data.formats.split_names import canonical_split, split_of_file
-from tfdet.files import read_text
+from tfdet.files import open_text
 
 # Headings, in lower case and with only their letters and digits. The first that is there counts.
 HEADINGS = {
@@ -51,6 +51,7 @@ RETINANET = ["path", "x1", "y1", "x2", "y2", "class"]
 """The columns of keras-retinanet's files, which have no header."""
 MAX_TITLE_ROWS = 20
 NUMBER_OR_EMPTY = re.compile(r"[-+\d.,e]*")
+IN_PIXELS = re.compile(r"[1-9]\d")
 
 Row = dict[str, str]
 
@@ -60,8 +61,8 @@ class Table(NamedTuple):
     """The heading for each key of `HEADINGS`, or nothing."""
     corners: tuple[str, ...]
     delimiter: str
-    rows: list[tuple[int, Row]]
-    """With their lines."""
+    rows: Iterator[tuple[int, Row]]
+    """With their lines. They are read as they are asked for."""
 
 
 def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
@@ -74,13 +75,14 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
 
 
 def _add_records(file: Path, splits: set[str], finder: ImageFinder, index: Index) -> None:
-    if (table := _table(read_text(file))) is None:
+    if (table := _table(file)) is None:
         return
-    columns, corners, delimiter, rows = table
+    columns, corners, delimiter, _ = table
+    is_open_images = (columns["image"], columns["class"]) == ("imageid", "labelname")
+    rows = list(_of_downloaded(table, file, finder, index) if is_open_images else table.rows)
     written_corners = [row.get(name, "") for _, row in rows for name in corners]
     marks = _decimal_marks(written_corners, delimiter)
-    is_open_images = (columns["image"], columns["class"]) == ("imageid", "labelname")
-    in_shares = is_open_images and not any(re.match(r"[1-9]\d", cell) for cell in written_corners)
+    in_shares = is_open_images and not any(map(IN_PIXELS.match, written_corners))
     names = _open_images_names(file) if is_open_images else {}
 
     records: dict[str, Record] = {}
@@ -89,7 +91,7 @@ def _add_records(file: Path, splits: set[str], finder: ImageFinder, index: Index
         with index.about(file, line):
             written, split = cells["image"], cells["split"]
             if (key := f"{split}/{written}") not in records:
-                image = (split and finder.find(key, file)) or finder.find(written, file)
+                image = _find(written, split, file, finder)
                 own = {canonical_split(split)} if split else splits
                 records[key] = Record(
                     file, image, written, splits=own, line=line, in_shares=in_shares
@@ -108,20 +110,44 @@ def _add_records(file: Path, splits: set[str], finder: ImageFinder, index: Index
                     cells[flag].lower() in ("1", "1.0", "true") for flag in ("crowd", "difficult")
                 )
                 records[key].annotations.append(Annotation(name, box, line, *flags))
-
-    # The official files cover millions of images, of which people download a part.
-    found = [record for record in records.values() if record.image]
-    official = in_shares and all(row.get("labelname", "").startswith("/") for _, row in rows)
-    if official and 0 < len(found) < len(records):
-        absent = len(records) - len(found)
-        index.repairs.append(Finding(file, f"labels of {absent} absent images left out"))
-    index.records += found if official and found else records.values()
+    index.records += records.values()
 
 
-def _table(text: str) -> Table | None:
+def _find(written: str, split: str, file: Path, finder: ImageFinder) -> Path | None:
+    return (split and finder.find(f"{split}/{written}", file)) or finder.find(written, file)
+
+
+def _of_downloaded(
+    table: Table, file: Path, finder: ImageFinder, index: Index
+) -> Iterator[tuple[int, Row]]:
+    """The official Open Images files cover millions of images, of which people download a part."""
+    absent: set[str] = set()
+    present: set[str] = set()
+    left_out = None
+    for line, row in table.rows:
+        written, split = row.get("imageid", ""), row.get(table.columns["split"], "")
+        if (key := f"{split}/{written}") not in absent and key not in present:
+            is_official = row.get("labelname", "").startswith("/") and not any(
+                IN_PIXELS.match(row.get(name, "")) for name in table.corners
+            )
+            is_absent = False
+            with suppress(UnreadableError):  # An ambiguous name is reported with its row.
+                is_absent = is_official and not _find(written, split, file, finder)
+            (absent if is_absent else present).add(key)
+        if key in present:
+            yield line, row
+        else:
+            left_out = left_out or (line, row)
+    if left_out and present:
+        index.repairs.append(Finding(file, f"labels of {len(absent)} absent images left out"))
+    elif left_out:
+        yield left_out  # One is enough to report that the images are missing.
+
+
+def _table(file: Path) -> Table | None:
     """Return None for a CSV of another kind."""
     for delimiter in ",;\t|":
-        rows = _rows(text, delimiter)
+        rows = _rows(file, delimiter)
         for line, cells in itertools.islice(rows, MAX_TITLE_ROWS):
             headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
             if (
@@ -133,8 +159,11 @@ def _table(text: str) -> Table | None:
             if corners := _corners(headings, line):
                 # Files that were joined repeat their header.
                 body = (row for row in rows if row[1] != cells or headings is RETINANET)
-                named = [(at, _row(headings, row, at)) for at, row in body]
-                return Table(_columns(headings, line), corners, delimiter, named)
+                columns = _columns(headings, line)
+                used = {*columns.values(), *corners} - {""}
+                places = {name: at for at, name in enumerate(headings) if name in used}
+                named = ((at, _row(places, len(headings), row, at)) for at, row in body)
+                return Table(columns, corners, delimiter, named)
             if len(cells) > 4 and stem_and_suffix(cells[0])[1]:
                 break  # this is no title, so there is no header
     return None
@@ -165,20 +194,21 @@ def _columns(headings: list[str], line: int) -> dict[str, str]:
     return columns
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise UnreadableError(f"not valid CSV ({error})", reader.line_num) from None
+def _rows(file: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    with open_text(file) as text:
+        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+        try:
+            for row in reader:
+                if any(cells := [cell.strip() for cell in row]):
+                    yield reader.line_num, cells
+        except csv.Error as error:
+            raise UnreadableError(f"not valid CSV ({error})", reader.line_num) from None
 
 
-def _row(headings: list[str], cells: list[str], line: int) -> Row:
-    if any(cells[len(headings) :]):
-        raise UnreadableError(f"it has {len(cells)} cells under {len(headings)} headings", line)
-    return dict(zip(headings, cells, strict=False))
+def _row(places: dict[str, int], width: int, cells: list[str], line: int) -> Row:
+    if any(cells[width:]):
+        raise UnreadableError(f"it has {len(cells)} cells under {width} headings", line)
+    return {heading: cells[at] for heading, at in places.items() if at < len(cells)}
 
 
 def _decimal_marks(cells: list[str], delimiter: str) -> str:
@@ -190,5 +220,6 @@ def _decimal_marks(cells: list[str], delimiter: str) -> str:
 def _open_images_names(file: Path) -> dict[str, str]:
     """From ids such as /m/01g317 to names, if their list lies beside the file or in metadata/."""
     places = (file.parent, file.parent.parent / "metadata")
-    lists = (path for place in places for path in place.glob("*class*.csv"))
-    return {row[0]: row[1] for path in lists for _, row in _rows(read_text(path), ",") if row[1:]}
+    found = (path for place in places for path in place.glob("*class*.csv"))
+    lists = (path for path in found if "classification" not in path.name)  # a row for each image
+    return {row[0]: row[1] for path in lists for _, row in _rows(path, ",") if row[1:]}
