@@ -3,13 +3,27 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 
 from tfdet.console import note, progress_bar
+from tfdet.detecting.outputs import Writer
 from tfdet.detecting.results import Result
+from tfdet.engine.interrupts import Interrupts, leave
 from tfdet.imaging.detect import FAINT_SCORE
+
+
+def written(results: Iterator[Result], write: Writer) -> Iterator[Result]:
+    """Pass results on as they are written. Ctrl-C ends them early, so that the writer finishes."""
+    # Until there is a first result, a mistake or Ctrl-C leaves an earlier output alone.
+    if (first := next(results, None)) is None:
+        return
+    with Interrupts() as interrupts:
+        yield from write(chain([first], takewhile(lambda _: not interrupts.received, results)))
+    if interrupts.received:
+        note("Stopped early. The output holds the results up to here.")
+        leave(interrupts.received)
 
 
 def print_results(

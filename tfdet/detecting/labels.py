@@ -1,49 +1,80 @@
 """Write detections as JSON Lines, as COCO results, or as a dataset to be corrected by hand."""
 
 import json
-import tempfile
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from tfdet.class_names import COCO_CLASSES, COCO_IDS, match_names
 from tfdet.console import note
-from tfdet.data.convert import convert
+from tfdet.data.convert import write_dataset
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats.coco import Id, read_listing
 from tfdet.data.formats.finding import as_written
 from tfdet.data.sample import Sample
 from tfdet.detecting.results import Result
+from tfdet.detecting.sources import is_video
 from tfdet.errors import TfdetError
-from tfdet.files import written_whole
+from tfdet.files import explaining_full_disk, locked, open_text, read_text, written_whole
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import read_image
 
+COCO_STARTS = '[\n{"image_id": ', "[\n]"
+"""Ours have a detection on each line, which tells them from other programs' COCO results."""
+
 
 def write_lines(results: Iterable[Result], path: Path) -> Iterator[Result]:
-    with written_whole(path) as draft, draft.open("w") as file:
-        for result in results:
-            print(json.dumps(result.to_dict()), file=file)
-            yield result
+    """Write each line at once, so that it is kept however the command ends."""
+    with (
+        explaining_full_disk(path, "it holds only the results up to here"),
+        locked(path.parent, path.stem) as is_free,
+    ):
+        if not is_free:
+            raise TfdetError(f"Another command is writing {path}; choose another --out.")
+        path.write_bytes(b"")
+        whole = 0
+        try:
+            with path.open("ab") as file:
+                for result in results:
+                    file.write(f"{json.dumps(result.to_dict())}\n".encode())
+                    file.flush()
+                    whole = file.tell()
+                    yield result
+        finally:
+            os.truncate(path, whole)  # A full disk leaves half a line.
 
 
-def write_dataset(
+def renews_lines(path: Path, files: Sequence[Path]) -> bool:
+    """Return whether the file holds nothing but our results for some of these sources."""
+    sources = set(map(os.path.abspath, files))
+    with suppress(ValueError, LookupError, TypeError), open_text(path) as lines:
+        return all(
+            "detections" in entry and os.path.abspath(entry["image"]) in sources
+            for entry in map(json.loads, lines)
+        )
+    return False
+
+
+def write_labelled(
     results: Iterable[Result], out: Path, format: str, class_names: Sequence[str]
 ) -> Iterator[Result]:
     samples = []
-    with tempfile.TemporaryDirectory() as frames:
+    with written_whole(out.resolve()) as draft:
+        frames = draft.with_name(f"frames-{draft.name}")
         for number, result in enumerate(results):
             found, path = result.found, result.file
             if result.moment:
-                (path := Path(frames, str(number), f"{result.stem}.jpg")).parent.mkdir()
+                (path := frames / str(number) / f"{result.stem}.jpg").parent.mkdir(parents=True)
                 read_image(found.source).save(path, quality=95)
             no, size = np.zeros(len(found), bool), (found.height, found.width)
             samples.append(
                 Sample(path, size, found.boxes, found.labels, no, no, areas(found.boxes))
             )
             yield result
-        convert(Dataset(samples, class_names), format, out)
+        write_dataset(Dataset(samples, class_names), format, draft, {})
 
 
 class CocoIds:
@@ -85,15 +116,33 @@ class CocoIds:
 
 
 def write_coco_results(results: Iterable[Result], path: Path, ids: CocoIds) -> Iterator[Result]:
-    entries = []
-    for result in results:
-        found, image = result.found, result.stem if result.moment else ids.images[result.file]
-        # Not rounded, which could take a box across one of the IoU thresholds that it is scored at.
-        rows = zip(found.boxes.tolist(), found.scores.tolist(), found.labels, strict=True)
-        for (x0, y0, x1, y1), score, label in rows:
-            if (category := ids.categories[label]) is not None:
-                about = {"image_id": image, "category_id": category}
-                entries.append(about | {"bbox": [x0, y0, x1 - x0, y1 - y0], "score": score})
-        yield result
-    with written_whole(path) as draft:
-        draft.write_text(json.dumps(entries))
+    with written_whole(path) as draft, draft.open("w") as file:
+        file.write("[")
+        separator = "\n"
+        for result in results:
+            for entry in _coco_entries(result, ids):
+                file.write(separator + json.dumps(entry))
+                separator = ",\n"
+            yield result
+        file.write("\n]\n")
+
+
+def renews_coco_results(path: Path, ids: CocoIds) -> bool:
+    """Return whether the file holds nothing but our results for some of these sources."""
+    known, videos = set(ids.images.values()), {file.stem for file in ids.images if is_video(file)}
+    with suppress(ValueError, LookupError, TypeError):
+        text = read_text(path)
+        images = {entry["image_id"] for entry in json.loads(text)}
+        others = {str(image).rpartition("_")[0] for image in images - known} - videos
+        return text.startswith(COCO_STARTS) and not others
+    return False
+
+
+def _coco_entries(result: Result, ids: CocoIds) -> Iterator[dict[str, object]]:
+    found, image = result.found, result.stem if result.moment else ids.images[result.file]
+    # Not rounded, which could take a box across one of the IoU thresholds that it is scored at.
+    rows = zip(found.boxes.tolist(), found.scores.tolist(), found.labels, strict=True)
+    for (x0, y0, x1, y1), score, label in rows:
+        if (category := ids.categories[label]) is not None:
+            box = [x0, y0, x1 - x0, y1 - y0]
+            yield {"image_id": image, "category_id": category, "bbox": box, "score": score}

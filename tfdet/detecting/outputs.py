@@ -35,9 +35,20 @@ def choose_writer(
     if format == "pictures":
         return partial(pictures.write_pictures, places=pictures.places_for(files, out))
     if format == "jsonl":
-        return partial(labels.write_lines, path=out / "detections.jsonl")
+        path = out / "detections.jsonl"
+        _check_replaceable(path, partial(labels.renews_lines, files=files))
+        return partial(labels.write_lines, path=path)
     if format == "coco":
-        ids = labels.CocoIds(files, class_names, coco_ids)
-        return partial(labels.write_coco_results, path=out / "results.json", ids=ids)
+        path, ids = out / "results.json", labels.CocoIds(files, class_names, coco_ids)
+        _check_replaceable(path, partial(labels.renews_coco_results, ids=ids))
+        return partial(labels.write_coco_results, path=path, ids=ids)
     check_empty(out)
-    return partial(labels.write_dataset, out=out, format=format, class_names=class_names)
+    return partial(labels.write_labelled, out=out, format=format, class_names=class_names)
+
+
+def _check_replaceable(path: Path, is_renewed: Callable[[Path], bool]) -> None:
+    if path.exists() and not is_renewed(path):
+        raise TfdetError(
+            f"{path} would be replaced, and it holds something other than tfdet's results for "
+            "these images. Remove it, or choose another --out."
+        )

@@ -2,14 +2,22 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
 from tfdet.detecting.results import Result
 from tfdet.detecting.sources import is_video
-from tfdet.detecting.video import writing_video
+from tfdet.detecting.video import read_comment, writing_video
 from tfdet.errors import TfdetError
+from tfdet.files import written_whole
 from tfdet.threads import in_threads
+
+MARK = "Drawn by tfdet"
+"""The comment in every drawing. Only a file that has it is ever replaced."""
 
 
 def places_for(files: Sequence[Path], out: Path) -> dict[Path, Path]:
@@ -24,20 +32,37 @@ def places_for(files: Sequence[Path], out: Path) -> dict[Path, Path]:
             raise TfdetError(
                 f"Pictures in {out} would replace source images; choose another --out."
             )
+    if taken := [place for place in places.values() if place.exists() and not _is_drawing(place)]:
+        raise TfdetError(
+            f"{taken[0]} would be replaced, and tfdet did not draw it; choose another --out."
+        )
     return places
 
 
+def _is_drawing(file: Path) -> bool:
+    if is_video(file):
+        return read_comment(file) == MARK
+    with (
+        suppress(OSError, ValueError, Image.DecompressionBombError),
+        Image.open(file, formats=("JPEG", "PNG")) as image,
+    ):
+        return image.info.get("comment") in (MARK, MARK.encode())
+    return False
+
+
 def write_pictures(results: Iterable[Result], places: dict[Path, Path]) -> Iterator[Result]:
+    (text := PngInfo()).add_text("comment", MARK)
+
     def save(result: Result) -> Result:
-        places[result.file].parent.mkdir(parents=True, exist_ok=True)
-        result.found.draw().save(places[result.file], quality=90)
+        with written_whole(places[result.file]) as draft:
+            result.found.draw().save(draft, quality=90, comment=MARK, pnginfo=text)
         return result
 
     for video, group in groupby(results, lambda result: result.moment and result.file):
         if video is None:
             yield from in_threads(save, group)
             continue
-        with writing_video(places[video]) as writer:
+        with writing_video(places[video], MARK) as writer:
             for result, picture in in_threads(lambda each: (each, each.found.draw()), group):
                 writer.add(picture, result.moment)
                 yield result
