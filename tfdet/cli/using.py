@@ -36,7 +36,7 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Find objects in images and videos."""
-    from tfdet.cli.results import print_results
+    from tfdet.cli.results import print_results, written
     from tfdet.detecting.outputs import choose_writer
     from tfdet.detecting.results import results_in
     from tfdet.detecting.sources import list_sources
@@ -53,7 +53,7 @@ def detect(
         chosen = {"classes": classes and options.parse_list(classes), "tile": tile_size or tile}
         limits = {"iou": iou, "max_detections": max_detections, "size": size}
         results = results_in(files, detector, score, on_error, **chosen, **limits)
-        print_results(write(results), files, detector.lowest_score, as_json)
+        print_results(written(results, write), files, detector.lowest_score, as_json)
     if errors:
         raise typer.Exit(1)
 
