@@ -37,6 +37,11 @@ def test_a_drawing_replaces_no_other_picture(detect, tmp_path, out, name):
     assert f"{out}/{name} would be replaced" in errors
 
 
+def test_a_drawing_replaces_no_other_of_the_same_command(detect, tmp_path):
+    write(tmp_path, {"new/d.bmp": None, "new/d.bmp.jpg": None})
+    assert "both be drawn as out/d.bmp.jpg" in detect("new", "--out", "out")[2]
+
+
 @pytest.mark.parametrize(
     ("format", "name", "content"),
     [

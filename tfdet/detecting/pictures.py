@@ -1,6 +1,7 @@
 """Write each image or video again, with its detections drawn."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -32,6 +33,9 @@ def places_for(files: Sequence[Path], out: Path) -> dict[Path, Path]:
             raise TfdetError(
                 f"Pictures in {out} would replace source images; choose another --out."
             )
+    for place, count in Counter(places.values()).items():
+        if count > 1:  # as of clip.mov and clip.mov.mp4
+            raise TfdetError(f"Two sources would both be drawn as {place}; rename one of them.")
     if taken := [place for place in places.values() if place.exists() and not _is_drawing(place)]:
         raise TfdetError(
             f"{taken[0]} would be replaced, and tfdet did not draw it; choose another --out."
