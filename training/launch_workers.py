@@ -8,8 +8,8 @@ On several, run this on each with its own --index. They must all see the same ru
 
     python training/launch_workers.py --hosts a:2222 b:2222 --index 0 -- tfdet train ...
 
-All that a worker needs is TF_CONFIG. Workers listen on every interface and trust whatever calls
-them, so keep them on a private network.
+All that a worker needs is TF_CONFIG. Workers trust whatever calls them. If they are all on
+localhost, tfdet keeps other machines out; otherwise, keep them on a private network.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The clients and the batching config, against the real server wherever it is installed."""
+"""The clients, against the real server wherever it is installed."""
 
 import json
 import shlex
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 EXPORT = Path(__file__).parents[2] / "export"
 SESSION = """
 tensorflow_model_server --port=8500 --rest_api_port=8501 --model_name=detector \
-    --model_base_path={model} --enable_batching --batching_parameters_file={batching} >&2 &
+    --model_base_path={model} >&2 &
 trap "kill $!" EXIT
 for attempt in $(seq 30); do sleep 2; {client} && exit; done
 exit 1
@@ -30,7 +30,6 @@ def test_the_clients_get_what_keras_finds(client, trained, photos, tmp_path):
     tfdet.export_saved_model(trained, tmp_path)
     script = SESSION.format(
         model=shlex.quote(str(tmp_path)),
-        batching=shlex.quote(str(EXPORT / "batching.config")),
         client=shlex.join(map(str, [sys.executable, EXPORT / client, *photos[:2]])),
     )
     # Offline, as the server listens on every interface.

@@ -9,28 +9,48 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdet.engine.loopback import are_local, can_confine, confining
 from tfdet.errors import TfdetError, check_choice
 from tfdet.models.replicated import worker_count
 
 STRATEGIES = ("auto", "single", "mirrored", "multi-worker")
 
 
-def choose_strategy(name: str | tf.distribute.Strategy = "auto") -> tf.distribute.Strategy:
+def choose_strategy(
+    name: str | tf.distribute.Strategy = "auto", expose_workers: bool = False
+) -> tf.distribute.Strategy:
     """Return the strategy of that name, the same one each time.
 
     "auto" is that of the scope which the caller is in, else "multi-worker" if `TF_CONFIG` lists
     several workers, else "mirrored" if there are several GPUs. With workers, call this before
     anything else runs in TensorFlow, building a model included.
+
+    Args:
+        expose_workers: Let workers that are all on this machine listen on every interface.
     """
     if isinstance(name, tf.distribute.Strategy):
         return name
     check_choice("--strategy", name, STRATEGIES)
     if name == "auto" and not tf.distribute.has_strategy():
         several_gpus = len(tf.config.get_visible_devices("GPU")) > 1
-        name = "multi-worker" if _workers_listed() > 1 else "mirrored" if several_gpus else name
+        name = (
+            "multi-worker" if len(_workers_listed()) > 1 else "mirrored" if several_gpus else name
+        )
     if name in ("auto", "single"):
         return tf.distribute.get_strategy()
-    return _mirrored() if name == "mirrored" else _multi_worker()
+    if name == "mirrored":
+        return _mirrored()
+    if len(addresses := _workers_listed()) < 2:
+        raise TfdetError("--strategy multi-worker needs TF_CONFIG to list at least two workers.")
+    if expose_workers or _multi_worker.cache_info().currsize or not are_local(addresses):
+        return _multi_worker()
+    if not can_confine():
+        raise TfdetError(
+            "On this system, other machines could reach these workers, which ask for no password. "
+            "If a firewall protects them, pass --expose-workers."
+        )
+    with confining(_own_address()):
+        return _multi_worker()
 
 
 def describe(strategy: Any) -> str:
@@ -56,8 +76,6 @@ def _mirrored() -> tf.distribute.Strategy:
 
 @functools.cache
 def _multi_worker() -> tf.distribute.Strategy:
-    if _workers_listed() < 2:
-        raise TfdetError("--strategy multi-worker needs TF_CONFIG to list at least two workers.")
     try:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except RuntimeError as error:
@@ -66,7 +84,12 @@ def _multi_worker() -> tf.distribute.Strategy:
         ) from error
 
 
-def _workers_listed() -> int:
+def _own_address() -> str:
+    config = json.loads(os.environ["TF_CONFIG"])
+    return str(config["cluster"][config["task"]["type"]][int(config["task"]["index"])])
+
+
+def _workers_listed() -> list[str]:
     try:
         config = json.loads(os.environ.get("TF_CONFIG") or "{}")
         cluster = config.get("cluster", {})
@@ -81,4 +104,4 @@ def _workers_listed() -> int:
         ) from None
     if others := set(cluster) - {"chief", "worker"}:
         raise TfdetError(f"TF_CONFIG may list a chief and workers, but not {', '.join(others)}.")
-    return sum(map(len, cluster.values()))
+    return [address for addresses in cluster.values() for address in addresses]
