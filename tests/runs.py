@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import keras
 import numpy as np
 from helpers import ENVIRONMENT, OFFLINE
 
@@ -58,3 +59,16 @@ def assert_same_run(found, expected, tolerance):
         for run in (found, expected)
     )
     np.testing.assert_allclose(*columns, atol=1e-4)
+
+
+def at_step(step, action):
+    steps = iter(range(1, 10**6))
+    return [
+        keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda batch, logs: next(steps) == step and action()
+        )
+    ]
+
+
+def signal_at(step, number=signal.SIGINT):
+    return at_step(step, lambda: signal.raise_signal(number))

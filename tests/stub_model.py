@@ -5,6 +5,7 @@ import numpy as np
 import tfdet
 from tfdet.cli.main import main
 from tfdet.imaging.read import read_image
+from tfdet.imaging.settings import check_fraction
 
 
 class StubModel:
@@ -12,6 +13,7 @@ class StubModel:
     lowest_score = 0
 
     def finder(self, score, **options):
+        check_fraction("score", score)
         return self.find
 
     def find(self, source):

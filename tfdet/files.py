@@ -91,6 +91,19 @@ def explaining_full_disk(path: Path, outcome: str) -> Iterator[None]:
 
 
 @contextmanager
+def disk_errors(path: Path) -> Iterator[None]:
+    """Turn TensorFlow's errors in writing to `path` into those that Python would raise."""
+    import tensorflow as tf
+
+    try:
+        yield
+    except tf.errors.OpError as error:
+        is_full = "No space left" in error.message or "quota exceeded" in error.message
+        number = errno.ENOSPC if is_full else errno.EIO
+        raise OSError(number, " ".join(error.message.split()), str(path)) from error
+
+
+@contextmanager
 def locked(folder: Path, name: str, wait: bool = False) -> Iterator[bool]:
     """Take the folder's lock of that name, and yield whether it was free.
 

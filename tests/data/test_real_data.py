@@ -14,7 +14,7 @@ CASES = sorted(Path(os.environ.get("TFDET_SHARED", "absent")).glob("cases/*/expe
 NOT_READ_YET = (
     *("automl-csv", "coco-corners", "coco-masks-near", "createml", "csv-corner-and-size"),
     *("darknet-no-lists", "darknet-stale-list", "dota", "image-avif", "keras-yolo-list"),
-    *("kitti", "label-studio-json", "labelme", "named-pixel-rows", "names-disagree"),
+    *("kitti", "label-studio-json", "labelme", "named-pixel-rows"),
     *("names-with-gaps", "rows-twice", "two-formats", "via", "voc-declared-encoding"),
     *("voc-masks-near", "voc-outline", "voc-rotated", "yolo-moved-path", "yolo-namesakes"),
     *("yolo-upload-prefix", "yolo-val-spelling", "zipped"),

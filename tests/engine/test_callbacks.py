@@ -1,13 +1,16 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
 import numpy as np
 import pytest
-from helpers import small_model
+from helpers import detections, sample, small_model, tiny_model
 
 import tfdet
 from tfdet.callbacks import KeepBest, MeanAveragePrecision, Schedule
-from tfdet.engine import schedule
+from tfdet.data.dataset import Dataset
+from tfdet.data.scenes import SHAPES
+from tfdet.engine import schedule, validation
 from tfdet.engine.averaging import AverageWeights
 
 
@@ -31,6 +34,25 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(schedule, "time", clock)
     return clock
+
+
+def test_compiling_does_not_count_as_validations_pace(clock, monkeypatch):
+    """A GPU takes long over the first image of each shape."""
+    shapes = set()
+
+    def find(image):
+        clock.now += 0.01 if image.shape in shapes else 5
+        shapes.add(image.shape)
+        return detections([[0, 0, 9, 9]], [0.9], [0])
+
+    graph = SimpleNamespace(finder=lambda *arguments, **options: find)
+    monkeypatch.setattr(validation, "live_graph", lambda *arguments, **options: graph)
+    monkeypatch.setattr(validation, "in_threads", map)
+    monkeypatch.setattr(validation, "time", clock)
+    one = sample([[0, 0, 9, 9]], [0])
+    images = [replace(one, embedded=np.zeros((32, 32 * n, 3), "uint8")) for n in range(1, 21)]
+    (scoring := MeanAveragePrecision(Dataset(images, SHAPES))).set_model(tiny_model())
+    assert scoring.limit_to(0.05, 60) == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize(

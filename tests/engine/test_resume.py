@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 from helpers import SMALL_FAMILIES, tiny_model
-from runs import assert_same_run, log_of
+from runs import assert_same_run, at_step, log_of, signal_at
 
 import tfdet
 from tfdet.engine.checkpoint import read_checkpoint
@@ -17,19 +17,6 @@ OPTIONS = {"epochs": np.int64(3), "batch_size": 4, "accumulate": 2, "resume": Tr
 @pytest.fixture(scope="module")
 def few(scenes):
     return tfdet.load_dataset(scenes, "val")
-
-
-def at_step(step, action):
-    steps = iter(range(1, 10**6))
-    return [
-        keras.callbacks.LambdaCallback(
-            on_train_batch_end=lambda batch, logs: next(steps) == step and action()
-        )
-    ]
-
-
-def signal_at(step, number=signal.SIGINT):
-    return at_step(step, lambda: signal.raise_signal(number))
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +77,7 @@ def test_other_data_or_settings_are_refused(changes, message, stopped, few):
         ("checkpoint.npz", lambda data: data[:-99], "damaged"),
         ("checkpoint.npz", lambda data: data[: 10**5] + b"flip" + data[10**5 + 4 :], "damaged"),
         ("run.json", lambda data: b"[]", "not the record"),
-        ("run.json", lambda data: data.replace(b'version": 1', b'version": 2'), "newer tfdet"),
+        ("run.json", lambda data: data.replace(b'version": 2', b'version": 3'), "newer tfdet"),
     ],
 )
 def test_a_damaged_run_is_named(name, change, message, stopped, few, tmp_path):

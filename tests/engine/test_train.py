@@ -8,7 +8,7 @@ from runs import log_of
 import tfdet
 from tfdet.backbones.layers import conv_blocks
 from tfdet.data import pipeline
-from tfdet.engine import setup
+from tfdet.data.scenes import write_scenes
 from tfdet.engine.optimizers import rate_scales
 
 
@@ -105,19 +105,12 @@ def test_an_earlier_run_is_not_overwritten_unasked(run, scenes):
         tfdet.train("yolov3-lite", scenes, run)
 
 
-def test_validation_never_comes_from_the_test_split_or_the_training_images(scenes, tmp_path):
-    for split in ("train", "test"):
-        (tmp_path / split).symlink_to(scenes / split)
-    for data, split, sizes in (
-        (tmp_path, None, (360, 40)),
-        (scenes, "trainval", (374, 42)),
-        (scenes, None, (400, 16)),
-    ):
-        training, validation = setup.choose_data(data, split, None, None, None, 0)
-        assert (len(training), len(validation)) == sizes
-        assert not {s.path for s in training} & {s.path for s in validation}
-        assert "test" not in {s.path.parent.name for s in validation}
-    assert setup.choose_data(scenes, None, "none", None, None, 0)[1] is None
+def test_a_trained_model_keeps_its_classes_and_anchors(run, trained, tmp_path):
+    write_scenes(tmp_path / "circles", 4, (120, 160), 0, ["circle"])
+    options = {"epochs": 1, "report": False, "precision": "float32"}
+    kept = tfdet.train(run / "model.keras", tmp_path / "circles", tmp_path / "a", **options)
+    assert kept.class_names == tfdet.load(tmp_path / "a").class_names == trained.class_names
+    np.testing.assert_array_equal(kept.anchors, trained.anchors)
 
 
 def test_only_pretrained_kernels_learn_more_slowly(trained):

@@ -20,10 +20,11 @@ def test_decoding_undoes_encoding(rng):
     np.testing.assert_allclose(deltas.decode(encoded, anchors, deltas.MAGNIFIED), boxes, atol=1e-2)
 
 
-def test_the_rpn_keeps_each_objects_best_anchors_and_ignores_the_doubtful():
-    def spans(*pairs):
-        return np.array([[[x0, 0, x1, 1] for x0, x1 in pairs]], "float32")
+def spans(*pairs):
+    return np.array([[[x0, 0, x1, 1] for x0, x1 in pairs]], "float32")
 
+
+def test_the_rpn_keeps_each_objects_best_anchors_and_ignores_the_doubtful():
     # The second object lies past the first chunk.
     boxes = spans((0, 100), *[(0, 0)] * 20, (200, 300))
     anchors = spans((0, 90), (0, 75), (0, 50), (0, 20), (200, 210), (290, 300), (200, 205))
@@ -33,8 +34,9 @@ def test_the_rpn_keeps_each_objects_best_anchors_and_ignores_the_doubtful():
 
 
 def test_multibox_gives_an_object_its_best_box_even_if_another_overlaps_that_more():
-    quality = np.array([[[0.9, 0.7, 0.6, 0.4], [0, 0.2, 0, 0.1], [0] * 4]], "float32")
-    assert match_multibox(quality, 0.5).numpy().tolist() == [[0, 1, 0, BACKGROUND]]
+    boxes = spans((0, 100), *[(0, 0)] * 20, (95, 110))
+    anchors = spans((0, 90), (30, 100), (0, 60), (0, 40))
+    assert match_multibox(boxes, anchors, 0.5).numpy().tolist() == [[0, 21, 0, BACKGROUND]]
 
 
 @given(rngs, st.integers(1, 60), st.sampled_from([4, 16]))

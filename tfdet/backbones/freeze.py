@@ -1,10 +1,29 @@
 """Which parts of a pretrained backbone stay as they are."""
 
 import keras
+import numpy as np
 
-from tfdet.backbones.layers import ConvBlock
+from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.fallback import attempt
 
 FROZEN_UP_TO_STRIDE = 8
+
+
+def allowing_unfreezing(backbone: keras.Model) -> keras.Model:
+    """Return the backbone, on which `trainable = True` will now reach the frozen layers too.
+
+    On TensorFlow, Keras skips an assignment if the attribute is that very object already. NumPy's
+    true is equal to Python's, but is another object.
+    """
+    trainable_parts = attempt(
+        lambda: [part for part in (backbone, *walk(backbone)) if part._trainable],
+        "the flag behind Keras's trainable",
+        "you need model.unfreeze() to unfreeze a backbone",
+    )
+    for part in trainable_parts or ():
+        if not all(layer.trainable for layer in walk(part)):
+            part._trainable = np.True_
+    return backbone
 
 
 def freeze_for_fine_tuning(backbone: keras.Model, up_to_stride: int = FROZEN_UP_TO_STRIDE) -> None:

@@ -109,6 +109,7 @@ def train(
     strategy: Annotated[
         str, typer.Option(help="single, mirrored, multi-worker, or auto by TF_CONFIG and the GPUs.")
     ] = "auto",
+    expose_workers: options.ExposeWorkers = False,
     seed: options.Seed = 0,
     checkpoint_minutes: Annotated[
         float, typer.Option(help="The most time between checkpoints.")
@@ -143,6 +144,7 @@ def compare(
     ] = None,
     val_data: options.ValData = None,
     images: options.Images = None,
+    expose_workers: options.ExposeWorkers = False,
     seed: options.Seed = 0,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,

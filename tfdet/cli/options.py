@@ -20,7 +20,11 @@ Model = Annotated[
 Images = Annotated[Path | None, Option(help="The dataset's image folder, if it lies elsewhere.")]
 Size = Annotated[str | None, Option(help="The input size, N or HxW; for YOLO, in multiples of 32.")]
 Iou = Annotated[float | None, Option(help="The overlap above which NMS drops the weaker box.")]
-MaxDetections = Annotated[int | None, Option(help="The most boxes in an image (100 by default).")]
+MaxDetections = Annotated[int | None, Option(help="The most boxes to keep in an image.")]
+ExposeWorkers = Annotated[
+    bool,
+    Option("--expose-workers", help="Let workers that are all local listen on every interface."),
+]
 Precision = Annotated[str | None, Option(help="auto (the default), float32, bfloat16 or float16.")]
 Split = Annotated[str | None, Option(help="The split to learn from (train by default).")]
 ValData = Annotated[str | None, Option(help="Another dataset to validate on.")]

@@ -1,9 +1,8 @@
 """`check`: all that is wrong with a dataset, and what it holds."""
 
 import hashlib
-import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,11 @@ from tfdet.data.formats.records import Finding
 from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.data.sheet import draw_sheet
-from tfdet.errors import ImageError
+from tfdet.data.thumbnails import read_thumbnails
 from tfdet.files import PathLike, check_suffix, written_whole
 from tfdet.imaging.boxes import areas
-from tfdet.imaging.read import check_whole, encoded
-from tfdet.threads import in_threads
+from tfdet.imaging.read import encoded
 
-IMAGES_A_TASK = 64
 SIZE_RANGES = {"small": 32**2, "medium": 96**2, "large": np.inf}
 """COCO's, by their largest area."""
 
@@ -41,7 +38,7 @@ def check(
     files = DatasetFiles(data, images, format)
     by_record, findings = files.examine_all()
     samples, names = list(by_record.values()), files.index.class_names
-    damaged = undecodable(samples)
+    _, damaged = read_thumbnails(samples)
     problems = [*findings.problems, *damaged.values()]
     sound = [sample for sample in samples if sample not in damaged]
     if sheet is not None and sound:
@@ -61,23 +58,6 @@ def check(
         "problems": [_entry(each, False) for each in problems]
         + [_entry(each, True) for each in findings.repairs],
     }
-
-
-def undecodable(samples: Sequence[Sample]) -> dict[Sample, Finding]:
-    """Find the image files that have a good header but are cut short or damaged."""
-
-    def examine(start: int) -> Iterable[tuple[Sample, Finding]]:
-        found = []
-        for sample in files[start : start + IMAGES_A_TASK]:
-            try:
-                check_whole(sample.path)
-            except ImageError as error:
-                cause = str(error).removeprefix(f"{sample.path}: ").rstrip(".")
-                found.append((sample, Finding(sample.path, cause)))
-        return found
-
-    files = [sample for sample in samples if sample.embedded is None]
-    return dict(itertools.chain(*in_threads(examine, range(0, len(files), IMAGES_A_TASK))))
 
 
 def _entry(finding: Finding, repaired: bool) -> dict[str, Any]:

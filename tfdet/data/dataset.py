@@ -50,7 +50,11 @@ class Dataset:
 
     def hold_out(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset]:
         """Return the rest and a random `share` of the images."""
-        held = np.random.default_rng(seed).permutation(len(self)) < round(share * len(self))
+        ranks = np.random.default_rng(seed).permutation(len(self))
+        return self.parted(ranks < round(share * len(self)))
+
+    def parted(self, held: np.ndarray) -> tuple[Dataset, Dataset]:
+        """Return the images where a mask is false, and those where it is true."""
         rest, part = ([self.samples[i] for i in np.flatnonzero(mask)] for mask in (~held, held))
         return Dataset(rest, self.class_names), Dataset(part, self.class_names)
 

@@ -8,17 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfdet.console import note
 from tfdet.data.augment import MOSAIC_TILES, Augmentation, Tile, compose
 from tfdet.data.order import Epoch, Shuffler
 from tfdet.data.sample import Sample
-from tfdet.errors import DatasetError, TfdetError
+from tfdet.errors import DatasetError, ImageError, TfdetError
 from tfdet.imaging.read import Size, read_image
-from tfdet.imaging.resize import blank, padding_colour
+from tfdet.imaging.resize import GREY, blank, padding_colour
 from tfdet.imaging.settings import Settings
 
 CACHE_BYTES = 2 * 2**30
 STEPS_PER_SIZE = 10
 MULTI_SCALE = (0.75, 1.5)  # Darknet's 320 to 608, about 416
+ANYWHERE = np.array([[0, 0, np.inf, np.inf]], "float32")
+"""The box, in a batch, of an image that has a class but no boxes."""
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pixels, boxes and labels."""
@@ -105,7 +108,7 @@ class Batches:
                 indices = _with_partners(chosen[slot], self._order(epoch), rng)
             tiles = [self._tile(index, settings, augment) for index in indices]
             objects = compose(canvas, tiles, augment, rng, spare)
-            return objects if sample.located else sample.objects()
+            return objects if sample.located else (ANYWHERE, sample.labels)
 
         return images, *self._stack(list(map(draw, images, slots.tolist(), strict=True)))
 
@@ -113,7 +116,7 @@ class Batches:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))
         canvas[:] = placement.render(sample.source)
         boxes, labels = sample.objects()
-        return placement.to_canvas(boxes) if sample.located else boxes, labels
+        return placement.to_canvas(boxes) if sample.located else ANYWHERE, labels
 
     def _tile(self, index: int, settings: Settings, augment: Augmentation) -> Tile:
         """Decode at the largest size that augmentation will show, and keep it if there is room."""
@@ -122,9 +125,9 @@ class Batches:
             fitted = self.settings.place(sample.size).fitted
             zoom = augment.most_zoom * (MULTI_SCALE[1] if augment.multi_scale else 1)
             height, width = np.minimum(sample.size, np.ceil(fitted * zoom)).astype(int).tolist()
-            image, (boxes, labels) = read_image(sample.source, (height, width)), sample.objects()
+            image, boxes, labels = _read(sample, (height, width))
             shares = boxes / np.tile(sample.size[::-1], 2)
-            tile = Tile(np.asarray(image), tuple(fitted.tolist()), shares, labels)
+            tile = Tile(image, tuple(fitted.tolist()), shares, labels)
             if self._cached_bytes < CACHE_BYTES:
                 self._tiles[index] = tile
                 self._cached_bytes += tile.image.nbytes
@@ -163,6 +166,15 @@ class Batches:
         for row, (boxes, labels) in enumerate(objects):
             all_boxes[row, : len(labels)], all_labels[row, : len(labels)] = boxes, labels
         return all_boxes, all_labels
+
+
+def _read(sample: Sample, size: Size) -> Example:
+    """Return an empty image in the place of one that cannot be read, so that training goes on."""
+    try:
+        return np.asarray(read_image(sample.source, size)), *sample.objects()
+    except ImageError as error:
+        note(f"Skipping {error}")
+        return blank(size, (GREY,) * 3), sample.boxes[:0], sample.labels[:0]
 
 
 def _with_partners(index: int, order: Epoch, rng: np.random.Generator) -> list[int]:

@@ -7,12 +7,14 @@ from pathlib import Path
 from tfdet.errors import check_format
 from tfdet.imaging.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "tfdet.json"
 SAVED_MODEL_DESCRIPTION = Path("assets.extra", DESCRIPTION)
 LABELS = "labels.txt"
 NMS_GRAPH = "nms.tflite"
 """Attached to a file that was exported without NMS."""
+WANTED = "wanted"
+"""The name of a constant in a TFLite file, which has a 1 for each class that goes into NMS."""
 
 
 def describe(settings: Settings, score: float) -> str:

@@ -12,12 +12,11 @@ import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from tfdet.deploy import graph_images
-from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, describe, versions_in
+from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, WANTED, describe, versions_in
 from tfdet.deploy.source import Source, generated_scenes
 from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike
-from tfdet.imaging.detect import wanted_classes
+from tfdet.files import PathLike, contents, disk_errors
 from tfdet.imaging.read import Size
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
@@ -26,6 +25,7 @@ from tfdet.models.inference import InferenceGraph, portable_graph
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 CONTENTS = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
+MODEL_FILE_SUFFIXES = (".tflite", ".keras", ".onnx", ".h5", ".pb")
 
 Outputs = dict[str, tf.Tensor]
 
@@ -35,7 +35,7 @@ def export_saved_model(model: Detector | PathLike, out: PathLike, **options: Any
 
     The options are `write_saved_model`'s.
     """
-    out = Path(out)
+    _check_is_folder_name(out := Path(out))
     if out.is_file() or (out / "saved_model.pb").exists():
         raise TfdetError(f"{out} exists, and is not a folder of model versions.")
     version = 1 + max((int(folder.name) for folder in versions_in(out)), default=0)
@@ -52,8 +52,8 @@ def write_saved_model(
         options: `size`, `score`, `iou`, `max_detections`, `data`, `split` and `images`, as for
             `export_tflite`.
     """
-    path = Path(path)
-    held = {child.name for child in path.glob("*")} - {".DS_Store"}
+    _check_is_folder_name(path := Path(path))
+    held = {child.name for child in contents(path)} - {".DS_Store"}
     if path.is_file() or (held and not ("saved_model.pb" in held and held <= CONTENTS)):
         raise TfdetError(f"{path} exists, and is not a SavedModel alone.")
     check_choice("precision", precision, ("float32", "bfloat16", "float16"))
@@ -61,29 +61,50 @@ def write_saved_model(
     return write_checked(Source.of(model, **options), write, path, exact=precision == "float32")
 
 
+def _check_is_folder_name(path: Path) -> None:
+    if (suffix := path.suffix.lower()) in MODEL_FILE_SUFFIXES:
+        raise TfdetError(f"A SavedModel is a folder, so its name cannot end in {suffix}: {path}.")
+
+
 def _write(source: Source, folder: Path, precision: str) -> None:
     graph = portable_graph(source.model, precision)
     place = partial(source.settings.place, xp=tf.experimental.numpy)
 
-    def detect(image: tf.Tensor, size: tf.Tensor) -> Outputs:
-        return _detect(image, place(size), graph, source.score)
+    def from_pixels(image: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        return _detect(image, place(tf.shape(image)[:2]), graph, source.score, wanted)
 
+    def from_bytes(encoded: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        image, size = graph_images.decode(encoded, place)
+        return _detect(image, place(size), graph, source.score, wanted)
+
+    def every_class(images: tf.Tensor) -> tf.Tensor:
+        return tf.ones((tf.shape(images)[0], len(source.settings.class_names)))
+
+    encoded = tf.TensorSpec((None,), tf.string, "image_bytes")
+    pixels = tf.TensorSpec((None, None, None, 3), tf.uint8, "input_tensor")
+    floats = tf.TensorSpec((None, None, None, 3), tf.float32, "images")
+    mask = tf.TensorSpec((None, len(source.settings.class_names)), tf.float32, WANTED)
+    decoding = _batched(from_bytes, source.settings)
+    chosen = tf.function(_batched(from_pixels, source.settings), [pixels, mask])
+    endpoints = {
+        "serving_default": (lambda x: decoding(x, every_class(x)), [encoded]),
+        "serve_tensor": (lambda x: chosen(x, every_class(x)), [pixels]),
+        "serve_classes": (lambda x, wanted: chosen(x, wanted), [pixels, mask]),
+        # Keras's own exports have this one, and TFSMLayer looks for it.
+        "serve": (
+            lambda x: chosen(tf.saturate_cast(tf.round(x), "uint8"), every_class(x)),
+            [floats],
+        ),
+    }
     archive = keras.export.ExportArchive()
-    archive.add_endpoint(
-        "serving_default",
-        _batched(lambda encoded: detect(*graph_images.decode(encoded, place)), source.settings),
-        [tf.TensorSpec((None,), tf.string, "image_bytes")],
-    )
-    archive.add_endpoint(
-        "serve_tensor",
-        _batched(lambda image: detect(image, tf.shape(image)[:2]), source.settings),
-        [tf.TensorSpec((None, None, None, 3), tf.uint8, "input_tensor")],
-    )
+    for name, (function, inputs) in endpoints.items():
+        archive.add_endpoint(name, tf.autograph.experimental.do_not_convert(function), inputs)
     no_gradients = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    archive.write_out(str(folder), no_gradients, verbose=False)
-    (folder / SAVED_MODEL_DESCRIPTION).parent.mkdir()
-    (folder / SAVED_MODEL_DESCRIPTION).write_text(describe(source.settings, source.score))
-    _write_warm_up(folder, source.settings.input_size)
+    with disk_errors(folder):
+        archive.write_out(str(folder), no_gradients, verbose=False)
+        (folder / SAVED_MODEL_DESCRIPTION).parent.mkdir()
+        (folder / SAVED_MODEL_DESCRIPTION).write_text(describe(source.settings, source.score))
+        _write_warm_up(folder, source.settings.input_size)
 
 
 def _write_warm_up(folder: Path, size: Size) -> None:
@@ -111,10 +132,12 @@ def _prediction_log(signature: str, input_name: str, tensor: Any) -> bytes:
     return field(6, field(1, model_spec + inputs))  # predict_log.request
 
 
-def _detect(image: tf.Tensor, placement: Placement, graph: InferenceGraph, score: float) -> Outputs:
+def _detect(
+    image: tf.Tensor, placement: Placement, graph: InferenceGraph, score: float, wanted: tf.Tensor
+) -> Outputs:
     settings, size = graph.settings, placement.source
     canvas = graph_images.render(image, placement)
-    found = graph(canvas, placement.extent, settings, score, wanted_classes(settings))
+    found = graph(canvas, placement.extent, score, settings.iou, settings.max_detections, wanted)
     boxes, inside = placement.to_source(found["boxes"])
     kept = tf.where(inside & (found["labels"] >= 0))[:, 0]
 
@@ -135,8 +158,8 @@ def _detect(image: tf.Tensor, placement: Placement, graph: InferenceGraph, score
 
 
 def _batched(
-    detect: Callable[[tf.Tensor], Outputs], settings: Settings
-) -> Callable[[tf.Tensor], Outputs]:
+    detect: Callable[[tf.Tensor, tf.Tensor], Outputs], settings: Settings
+) -> Callable[[tf.Tensor, tf.Tensor], Outputs]:
     """Run each image alone, as `detect` does, at its own size."""
     rows = settings.max_detections
     signature = {
@@ -148,7 +171,14 @@ def _batched(
     }
 
     @tf.autograph.experimental.do_not_convert
-    def serve(images: tf.Tensor) -> Outputs:
-        return dict(tf.map_fn(detect, images, fn_output_signature=signature, parallel_iterations=4))
+    def serve(images: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        return dict(
+            tf.map_fn(
+                lambda pair: detect(*pair),
+                (images, wanted),
+                fn_output_signature=signature,
+                parallel_iterations=4,
+            )
+        )
 
     return serve

@@ -11,6 +11,7 @@ from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
 from tfdet.data.scenes import SHAPES, draw_scene
 from tfdet.errors import DatasetError, TfdetError
 from tfdet.files import PathLike
+from tfdet.imaging.crowding import room_for
 from tfdet.imaging.read import Size
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import LOWEST_SCORE, Settings, check_fraction
@@ -66,9 +67,6 @@ class Source:
         if not isinstance(detector, Detector):
             raise TfdetError(f"{model} is an export already; export from the .keras file.")
         twin = as_model(detector.twin(), "float32")
-        twin.settings = twin.settings.updated(
-            input_size=size, iou=iou, max_detections=max_detections
-        )
         scoring = calibration = None
         if files is not None:
             scoring = as_dataset(files, split, None, (*SCORING_SPLITS, *TRAIN_SPLITS))
@@ -82,6 +80,12 @@ class Source:
             except DatasetError:
                 note("The export is not scored, as the model does not know the data's classes.")
                 scoring = None
+        most = max((len(sample.labels) for sample in scoring or ()), default=0)
+        if max_detections is None and most > twin.settings.max_detections:
+            max_detections = room_for(most)
+        twin.settings = twin.settings.updated(
+            input_size=size, iou=iou, max_detections=max_detections
+        )
         return cls(twin, twin.settings, score, scoring, calibration)
 
 

@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.deploy import metadata
-from tfdet.deploy.contract import DESCRIPTION, LABELS, NMS_GRAPH, describe
+from tfdet.deploy.contract import DESCRIPTION, LABELS, NMS_GRAPH, WANTED, describe
 from tfdet.deploy.flatbuffer import Graph, Op, Operator
 from tfdet.deploy.graph_images import padded
 from tfdet.deploy.int8.calibration import canvases
@@ -23,7 +23,7 @@ from tfdet.deploy.int8.quantize import to_int8
 from tfdet.deploy.source import Source
 from tfdet.deploy.verify import write_checked
 from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, check_suffix
+from tfdet.files import PathLike, check_suffix, disk_errors
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
@@ -89,6 +89,8 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
     graph = Graph(content)
     if quantize == "float16":
         _halve_kernels(graph)
+    if nms:
+        _want_every_class(graph)
     _dequantize_input(graph)
     description = metadata.detector_metadata(source.model.name, _order_outputs(graph))
     entry = schema.MetadataT(metadata.BUFFER_NAME, graph.add_buffer(description))
@@ -121,25 +123,29 @@ def _convert_model(
         boxes, scores = network(image)
         return {"location": as_shares(boxes), "score": scores}
 
-    def select(boxes: tf.Tensor, scores: tf.Tensor) -> Outputs:
-        found = model.select(boxes[0], scores[0], source.score, iou, settings.max_detections)
+    def select(boxes: tf.Tensor, scores: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        limits = source.score, iou, settings.max_detections
+        found = model.select(boxes[0], scores[0], *limits, wanted)
         location = tf.clip_by_value(as_shares(found["boxes"]), 0, 1)
         category = tf.maximum(found["labels"], 0)
         values = location, category, found["scores"], found["count"]
         return {name: tf.cast(x, tf.float32)[None] for name, x in zip(OUTPUTS, values, strict=True)}
 
-    def detect(image: tf.Tensor) -> Outputs:
-        return select(*network(image))
+    def detect(image: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        return select(*network(image), wanted)
+
+    def suppress(location: tf.Tensor, score: tf.Tensor, wanted: tf.Tensor) -> Outputs:
+        return select(_transposed(location * sides + corner), score, wanted)
 
     with frozen(model, "float32", as_variables), plain_ops_only():
         image = tf.TensorSpec((1, *frame.fitted.tolist(), 3), tf.uint8, "image")
-        content, outputs = _convert(detect if nms else candidates, [image], int8_weights)
+        wanted = tf.TensorSpec((len(settings.class_names),), name=WANTED)
         if nms:
-            return content, {}
-        rest, _ = _convert(
-            lambda boxes, scores: select(_transposed(boxes * sides + corner), scores), outputs
-        )
-    _order_outputs(graph := Graph(rest))
+            return _convert(detect, [image, wanted], int8_weights)[0], {}
+        content, outputs = _convert(candidates, [image], int8_weights)
+        rest, _ = _convert(suppress, [*outputs, wanted])
+    _want_every_class(graph := Graph(rest))
+    _order_outputs(graph)
     return content, {NMS_GRAPH: graph.to_bytes()}
 
 
@@ -151,7 +157,8 @@ def _convert(
         "serving_default", tf.autograph.experimental.do_not_convert(function), inputs
     )
     with tempfile.TemporaryDirectory() as folder:  # straight from the function, it would give NaN
-        archive.write_out(folder, verbose=False)
+        with disk_errors(Path(folder)):
+            archive.write_out(folder, verbose=False)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
         converter.optimizations = {tf.lite.Optimize.DEFAULT} if int8_weights else set()
         content = converter.convert()
@@ -160,9 +167,24 @@ def _convert(
 
 
 def _transposed(boxes: tf.Tensor) -> tf.Tensor:
-    """Between `x0, y0, x1, y1` and `y0, x0, y1, x1`, without a gather, which a GPU lacks."""
-    a, b, c, d = tf.split(boxes, 4, axis=-1)
-    return tf.concat([b, a, d, c], axis=-1)
+    """Convert between `x0, y0, x1, y1` and `y0, x0, y1, x1`.
+
+    LiteRT's GPU accelerator has no gather, and drops a reordering that is made from a split.
+    """
+    return tf.concat([boxes[..., at : at + 1] for at in (1, 0, 3, 2)], axis=-1)
+
+
+def _want_every_class(graph: Graph) -> None:
+    """Turn the mask of classes from an input into a constant, which `tfdet.load` can edit.
+
+    MediaPipe allows only one input, and the converter would remove a constant of ones.
+    """
+    (signature,) = graph.model.signatureDefs
+    (mask,) = (each for each in signature.inputs if each.name == WANTED.encode())
+    signature.inputs.remove(mask)
+    graph.main.inputs = [each for each in graph.main.inputs if each != mask.tensorIndex]
+    tensor = graph.tensors[mask.tensorIndex]
+    tensor.name, tensor.buffer = WANTED, graph.add_buffer(np.ones(tensor.shape, "<f4").tobytes())
 
 
 def _halve_kernels(graph: Graph) -> None:

@@ -14,13 +14,14 @@ from tfdet.console import note, sparing_logging
 from tfdet.deploy.source import Source, generated_scenes
 from tfdet.errors import TfdetError
 from tfdet.evaluation.evaluate import evaluate
-from tfdet.files import written_whole
+from tfdet.files import contents, written_whole
 from tfdet.imaging.boxes import ious
 from tfdet.imaging.detect import Detects
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import read_image
 from tfdet.loading import load
 from tfdet.models.inference import live_graph
+from tfdet.ops.nms import SECOND_CLASS_SHARE
 
 PROBES = 4
 MOST_SCORED = 500
@@ -51,7 +52,7 @@ def write_checked(
     """Have `write` make the export, and print its size, its latency and any scores."""
     probes, tolerance = _probes(source), EXACT if exact else ROUNDED
     # Not a folder that has appeared since: that is another export's version.
-    with written_whole(path, replace_folder=any(path.glob("*"))) as draft, sparing_logging():
+    with written_whole(path, replace_folder=bool(contents(path))) as draft, sparing_logging():
         write(source, draft)
         exported = load(draft)
         if not exported.is_consistent(probes[0]):
@@ -115,14 +116,15 @@ def _compare(
 ) -> tuple[float | None, float]:
     """Return their agreement, and the export's seconds for an image."""
     settings, score = source.settings, source.score
-    expect = replace(live_graph(source.model), settings=settings).finder(score)
+    rows = settings.max_detections
+    expect = replace(live_graph(source.model), settings=settings).finder(score, None, rows)
     pairs, seconds = [], []
     for probe in probes:
         began = time.perf_counter()
-        found = exported.detect(probe, score)
+        found = exported.detect(probe, score, None, rows)
         seconds.append(time.perf_counter() - began)
         pairs.append((expect(probe), found))
-    share = agreement(pairs, score, settings.max_detections, tolerance)
+    share = agreement(pairs, score, rows, tolerance)
     expected, found = pairs[0]
     if share is None and len(found):
         share = _among_candidates(source, probes[0], found, tolerance)
@@ -139,7 +141,9 @@ def _among_candidates(
     outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
     boxes, scores = (np.asarray(each[0]) for each in outputs)
     least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
-    matched = []
+    # A lower score may be that of a second class on an object, which NMS has changed.
+    least_score = SECOND_CLASS_SHARE * tolerance.score * found.scores[0]
+    found, matched = found.select(found.scores >= least_score), []
     for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):
         rivals, _ = place.to_source(boxes[:, label] if boxes.ndim == 3 else boxes)
         alike = tolerance.allows(scores[:, label], score)

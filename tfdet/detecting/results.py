@@ -12,7 +12,6 @@ from tfdet.detecting.video import Moment, read_frames
 from tfdet.errors import ImageError
 from tfdet.imaging.detect import FAINT_SCORE, Detects
 from tfdet.imaging.detections import Detections
-from tfdet.imaging.settings import check_fraction
 from tfdet.threads import in_threads
 
 
@@ -36,8 +35,7 @@ def results_in(
     files: Sequence[Path], model: Detects, score: float, on_error: OnError, **options: Any
 ) -> Iterator[Result]:
     """Yield them in order. The `options` are `detect`'s."""
-    check_fraction("score", score)
-    find = model.finder(min(score, FAINT_SCORE), **options)
+    find = model.finder(score, down_to=FAINT_SCORE, **options)
 
     def result(file: Path, image: Path | Image.Image, moment: Moment | None = None) -> Result:
         found = find(image)

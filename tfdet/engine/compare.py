@@ -14,7 +14,7 @@ from tfdet.backbones.build import BACKBONES
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.engine.run_folder import RunFolder, claimed
-from tfdet.engine.setup import choose_data
+from tfdet.engine.splits import choose_data
 from tfdet.engine.strategy import choose_strategy
 from tfdet.engine.train import train
 from tfdet.engine.workers import Workers
@@ -58,14 +58,17 @@ def compare(
     runs = {model: Path(out, re.sub(r"[^\w-]", "-", model)) for model in models}
     if not runs:
         raise TfdetError("Name the models to compare, as in --models yolov3-lite,ssdlite.")
-    for model, folder in runs.items():  # before any has taken its time
+    for model in runs:  # before any has taken its time
         name, _, backbone = model.partition(":")
         check_choice("model", name, BUILDERS)
         if backbone:
             check_choice("backbone", backbone, BACKBONES)
-        RunFolder(folder, resume, overwrite)
-    options["strategy"] = choose_strategy(options.get("strategy", "auto"))
-    training, validation = choose_data(data, split, val_split, val_data, images, seed)
+    folders = [RunFolder(folder, resume, overwrite) for folder in runs.values()]
+    is_format_1 = any(folder.is_format_1 for folder in folders)
+    options["strategy"] = choose_strategy(
+        options.get("strategy", "auto"), options.get("expose_workers", False)
+    )
+    training, validation = choose_data(data, split, val_split, val_data, images, seed, is_format_1)
     if validation is None:
         raise DatasetError("Comparing needs validation images: add --val-split or --val-data.")
 

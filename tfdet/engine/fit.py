@@ -29,6 +29,8 @@ from tfdet.models.detector import Detector
 
 UNLIMITED_EPOCHS = 10**6
 VALIDATION_SHARE = 0.05
+LEAST_TRAINING_SHARE = 0.5
+FEW_STEPS = 20
 EXIT_SECONDS = 4.0
 SAVED_PARAMETERS_A_SECOND = 30e6
 
@@ -98,8 +100,9 @@ class Run:
             epochs=epochs,
             steps=steps,
         )
+        self._planned_steps = epochs * steps
         # By step where that is known, so that prefetching cannot change a seeded run.
-        batches.mosaic_steps = recipe.mosaic_until * epochs * steps
+        batches.mosaic_steps = recipe.mosaic_until * self._planned_steps
 
     def fit(self, checkpoint_seconds: float) -> None:
         self.model.stop_training = False
@@ -116,6 +119,13 @@ class Run:
             leave(signal)
         if self.workers.is_chief:
             self.folder.finish()
+        if self.schedule.seconds is not None and self.schedule.step < min(
+            FEW_STEPS, self._planned_steps
+        ):
+            note(
+                f"The time ran out after step {self.schedule.step}, so the model has barely "
+                "learnt. Raise --minutes."
+            )
         if best := self.keep_best.best:
             early = "Stopped early. " if self.schedule.progress < 1 else ""
             scores = f"val AP {best['val_AP']:.3f}, AP50 {best['val_AP50']:.3f}"
@@ -193,7 +203,10 @@ def _seconds_to_train(
     share_left: float,
     scored: int | None,
 ) -> float | None:
-    """Leave time before the deadline to score the model, save it and exit."""
+    """Leave time before the deadline to score the model, save it and exit.
+
+    If that would take most of the time, the run ends late rather than untrained.
+    """
     if limits.minutes is None:
         return None
     deadline = limits.started + 60 * limits.minutes * share_left
@@ -203,4 +216,5 @@ def _seconds_to_train(
         # Twice: time may run out during one validation, and the end needs another.
         closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes, scored)
     closing += report.seconds() if report else 0
-    return deadline - closing - time.monotonic()
+    left = deadline - time.monotonic()
+    return max(left - closing, LEAST_TRAINING_SHARE * left)

@@ -25,7 +25,7 @@ from tfdet.errors import TfdetError, check_format
 from tfdet.files import DRAFT_PREFIX, locked, read_text, written_whole
 from tfdet.models.detector import Detector
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager
@@ -62,6 +62,11 @@ class RunFolder:
                 f"{path} holds an earlier run. {way} Or else choose another --out, or --overwrite."
             )
 
+    @property
+    def is_format_1(self) -> bool:
+        """Whether it resumes a run of that format, which must choose its data and classes alike."""
+        return bool(self.earlier and self.earlier["format_version"] == 1)
+
     def _read(self) -> dict[str, Any]:
         try:
             record = json.loads(read_text(self.record))
@@ -73,14 +78,16 @@ class RunFolder:
 
     def check_same(self, settings: dict[str, Any]) -> None:
         """Refuse to resume with other data or settings."""
-        before = self.earlier["settings"] if self.earlier else settings
+        # One that ended before it saved anything just starts again.
+        has_begun = self.checkpoint.exists() or self.model.exists()
+        before = self.earlier["settings"] if self.earlier and has_begun else settings
         if changed := [key for key in settings if before.get(key) != settings[key]]:
             lines = (
                 f"\n  {key} was {before.get(key)}, and is now {settings[key]}" for key in changed
             )
             raise TfdetError(
                 f"The run in {self.path} cannot resume, as it differs:{''.join(lines)}\nRepeat its "
-                f"command, or start a new run with --weights {self.model}."
+                f"command, or start a new run with --model {self.model}."
             )
 
     def start(self, settings: dict[str, Any], **machine: str) -> None:
@@ -94,7 +101,7 @@ class RunFolder:
             shutil.rmtree(self.tensorboard, ignore_errors=True)
         versions = {each.__name__: each.__version__ for each in (tfdet, keras, tf, np)}
         self._record: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1 if self.is_format_1 else FORMAT_VERSION,
             "checkpointed": self.checkpoint.exists(),
             "finished": False,
             **machine,
@@ -110,7 +117,7 @@ class RunFolder:
         if self.earlier and self.earlier.get("checkpointed"):
             raise TfdetError(
                 f"{self.checkpoint} is missing, so the run cannot resume. Start a new one with "
-                f"--weights {self.model}, or this one again with --overwrite."
+                f"--model {self.model}, or this one again with --overwrite."
             )
         return {}
 

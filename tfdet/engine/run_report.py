@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.data.sample import Sample
+from tfdet.engine.log import spare_log
 from tfdet.engine.run_folder import RunFolder
 from tfdet.engine.validation import MeanAveragePrecision
 from tfdet.engine.workers import Workers
@@ -38,5 +39,6 @@ class RunReport:
         found = self._scorer.detect(data := self._scorer.data)
         if Workers.of(self._model).is_chief:
             title = f"{self._model.name} in {folder.path.resolve().name}"
-            write_report(folder.report, data, found, title, self._subject, folder.log)
+            log = spare if (spare := spare_log(folder.log)).exists() else folder.log
+            write_report(folder.report, data, found, title, self._subject, log)
             note(f"Its report is {folder.report}.")

@@ -1,4 +1,4 @@
-"""From `train`'s arguments to the datasets and the model of a run."""
+"""From `train`'s arguments to the model of a run."""
 
 import os
 from pathlib import Path
@@ -6,61 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from tfdet.class_names import ANY_OBJECT, is_numbered
+from tfdet.class_names import ANY_OBJECT, is_numbered, match_names
 from tfdet.console import note
 from tfdet.data.dataset import Dataset
-from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
 from tfdet.engine.workers import Workers
-from tfdet.errors import DatasetError, TfdetError
+from tfdet.errors import TfdetError
 from tfdet.files import PathLike
 from tfdet.loading import as_model
 from tfdet.models.detector import Detector
 from tfdet.models.names import BUILDERS
+from tfdet.models.predictors import knows_a_class
 from tfdet.weights.catalogue import best_published
 from tfdet.weights.initial import has_architecture, open_model
 from tfdet.word_tree import TreeSource, check_in_tree
 
-HELD_OUT_SHARE = 0.1
-MIN_HELD_OUT, MAX_HELD_OUT = 10, 1000
 DEFAULT_MODEL = "yolov3-lite"
-
-
-def choose_data(
-    data: Dataset | PathLike,
-    split: str | None,
-    val_split: str | None,
-    val_data: Dataset | PathLike | None,
-    images: PathLike | None,
-    seed: int,
-) -> tuple[Dataset, Dataset | None]:
-    """Return the training and validation sets. The test split is used only if it is named."""
-    files = None if isinstance(data, Dataset) else DatasetFiles(data, images)
-    training = as_dataset(files or data, split, None, TRAIN_SPLITS)
-    if not any(len(sample.objects()[1]) for sample in training):
-        raise DatasetError("The images to train on have no labelled objects.")
-    if val_split == "none":
-        return training, None
-    if val_data is not None:
-        return training, as_dataset(val_data, val_split, images, ("val",))
-    if val_split is not None:
-        return training, as_dataset(files or data, val_split, None, ())
-
-    if files and "val" in files.splits:
-        validation = files.load("val")
-        if {sample.path for sample in validation} - {sample.path for sample in training}:
-            return training, validation
-    if len(training) * HELD_OUT_SHARE < MIN_HELD_OUT:
-        note(
-            "Too few images to hold some out: training on all of them, and keeping the last model."
-        )
-        return training, None
-    training, validation = training.hold_out(
-        min(HELD_OUT_SHARE, MAX_HELD_OUT / len(training)), seed
-    )
-    note(
-        f"Holding out {len(validation)} images for validation; --val-split none trains on them too."
-    )
-    return training, validation
 
 
 def choose_model(
@@ -69,9 +29,14 @@ def choose_model(
     backbone: Any,
     weights: PathLike | None,
     tree: TreeSource | None,
+    keeps_classes: bool,
     **settings: Any,
 ) -> Detector:
-    """Return a model for the classes of `data`, with those of `settings` that are not None."""
+    """Return a model for the classes of `data`, with those of `settings` that are not None.
+
+    Args:
+        keeps_classes: Whether a trained model keeps the classes that `data` lacks.
+    """
     if model is None and weights is not None and has_architecture(Path(weights)):
         model, weights = open_model(Path(weights)), None
     model = DEFAULT_MODEL if model is None else model
@@ -96,10 +61,33 @@ def choose_model(
     elif detector.settings.parents:  # a tree has classes above and below those of any dataset
         check_in_tree(data.class_names, detector.class_names)
     elif set(detector.class_names) not in (set(data.class_names), {ANY_OBJECT}):
-        detector = detector.with_classes(data.class_names)
+        keeps_classes = keeps_classes and knows_a_class(detector)
+        detector = (
+            _for_data(detector, data) if keeps_classes else detector.with_classes(data.class_names)
+        )
     # Augmentation antialiases, and detection must see images as training does.
     detector.settings = detector.settings.updated(antialias=True, **settings)
     return detector
+
+
+def _for_data(model: Detector, data: Dataset) -> Detector:
+    """Return the model with the classes that it has, and then any new ones."""
+    matches = match_names(data.class_names, model.class_names)
+    has_stand_ins = is_numbered(model.class_names, len(model.class_names))
+    if has_stand_ins and set(matches) == {None}:
+        return model.with_classes(data.class_names)
+    if absent := len(model.class_names) - len({*matches} - {None}):
+        note(
+            f"The model keeps {absent} classes that the data lacks, but will get worse at them. To "
+            "drop them, give its file with --weights instead, or call with_classes."
+        )
+    new = [name for name, match in zip(data.class_names, matches, strict=True) if match is None]
+    return model.with_classes([*model.class_names, *new]) if new else model
+
+
+def is_built(model: Detector | PathLike | None) -> bool:
+    """Whether this is a model or its file, rather than the name of one to build."""
+    return model is not None and not (isinstance(model, str) and model in BUILDERS)
 
 
 def on_replicas(detector: Detector, strategy: Any, seed: int) -> Detector:

@@ -10,22 +10,23 @@ import keras
 import tensorflow as tf
 
 from tfdet.console import note
-from tfdet.data.check import undecodable
 from tfdet.data.classification import load_classification, mix
 from tfdet.data.dataset import Dataset
-from tfdet.data.formats.records import refuse
 from tfdet.engine import setup
 from tfdet.engine.anchors import choose_anchors
 from tfdet.engine.fit import Limits, Run
 from tfdet.engine.recipes import Recipe, choose_recipe
 from tfdet.engine.run_folder import RunFolder, claimed, describe_run
+from tfdet.engine.splits import choose_data, decodable
 from tfdet.engine.strategy import choose_strategy, describe, explaining_lost_workers
 from tfdet.engine.workers import Workers
 from tfdet.errors import TfdetError, check_choice
 from tfdet.files import PathLike
+from tfdet.imaging.crowding import Crowding
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
 from tfdet.models.inference import require_tensorflow
+from tfdet.models.predictors import knows_a_class
 from tfdet.models.storage import load_keras
 from tfdet.word_tree import TreeSource
 
@@ -60,6 +61,7 @@ def train(
     resize: str | None = None,
     precision: str | None = None,
     strategy: str | tf.distribute.Strategy = "auto",
+    expose_workers: bool = False,
     seed: int = 0,
     resume: bool = False,
     overwrite: bool = False,
@@ -73,9 +75,9 @@ def train(
     Each keyword is the `tfdet train` flag of the same name. Beyond those:
 
     Args:
-        model: A model, a name such as "yolov3-lite", or a `.keras` file. One with other classes
-            than the data's is copied, with new outputs for them. None is the model that
-            `weights` holds, or else "yolov3-lite".
+        model: A model, a name such as "yolov3-lite", or a `.keras` file. A trained one keeps
+            its classes and its anchors, and is copied if the data adds classes. None is the model
+            that `weights` holds, or else "yolov3-lite"; these get the data's classes alone.
         data: A dataset, or its path.
         recipe: "tuned", "paper", or a `Recipe`.
         strategy: "auto", "single", "mirrored", "multi-worker", or a `tf.distribute.Strategy`.
@@ -101,23 +103,25 @@ def train(
     if not 0 <= seed < 2**32:
         raise TfdetError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
     require_tensorflow("tfdet.train")
-    RunFolder(Path(out), resume, overwrite)  # to refuse it before the data is read
-    devices = choose_strategy(strategy)
+    # This also refuses the folder before the data is read.
+    is_format_1 = RunFolder(Path(out), resume, overwrite).is_format_1
+    devices = choose_strategy(strategy, expose_workers)
 
-    training, validation = setup.choose_data(data, split, val_split, val_data, images, seed)
+    training, validation = choose_data(data, split, val_split, val_data, images, seed, is_format_1)
     if classification is not None:
         if not isinstance(classification, Dataset):
             classification = load_classification(classification)
-        training = mix(training, classification)
-    refuse(list(undecodable([*training, *(validation or ())]).values()))
+        training = mix(training, decodable(classification)[0])
     keras.utils.set_random_seed(seed)
+    continues = setup.is_built(model) and not is_format_1
     detector = setup.choose_model(
-        model, training, backbone, weights, tree, input_size=size, resize=resize
+        model, training, backbone, weights, tree, continues, input_size=size, resize=resize
     )
     chosen = choose_recipe(
         detector, recipe, flip, multi_scale, lr=lr, batch_size=batch_size, accumulate=accumulate
     )
-    choose_anchors(detector, training, anchors, chosen, seed)
+    if not (anchors == "auto" and continues and knows_a_class(detector)):
+        choose_anchors(detector, training, anchors, chosen, seed)
     if freeze == "none":
         detector.unfreeze()
     elif freeze == "backbone":
@@ -132,8 +136,13 @@ def train(
         detector, training, validation, chosen, weights=start, precision=precision, **given
     )
     batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
+    crowding = Crowding()
+    for sample in training:
+        crowding.add(*sample.objects())
     detector.settings = replace(
-        detector.settings, canvas=batches.filled, photo_size=training.photo_size
+        crowding.applied_to(detector.settings),
+        canvas=batches.filled,
+        photo_size=training.photo_size,
     )
     limits = Limits(epochs, minutes, started, patience)
     with explaining_lost_workers(), claimed(Path(out), workers := Workers(devices)):

@@ -16,7 +16,7 @@ from tfdet.data.sample import Sample
 from tfdet.engine.callback import Callback
 from tfdet.engine.checkpoint import State
 from tfdet.engine.workers import Workers
-from tfdet.evaluation.coco import coco_metrics
+from tfdet.evaluation.coco import coco_metrics, detection_limit
 from tfdet.evaluation.evaluate import as_labelled
 from tfdet.files import PathLike
 from tfdet.imaging.detections import Detections
@@ -50,14 +50,16 @@ class MeanAveragePrecision(Callback):
             super().set_model(model)
             self._workers = Workers.of(model)
             self.data = self.data.for_classes(model.class_names)
-            self._find = live_graph(model).finder(LOWEST_SCORE)
+            # Without XLA, which would take seconds to compile for each shape of image.
+            graph = live_graph(model, xla=False)
+            self._find = graph.finder(LOWEST_SCORE, max_detections=detection_limit(self.data))
 
     @cached_property
     def pace(self) -> float:
         """The seconds that an image takes."""
-        self._score(self.data[:1])  # the first call is slow
+        self._score(trial := self.data[:TRIAL_IMAGES])  # the first image of each shape is slow
         began = time.monotonic()
-        self._score(trial := self.data[:TRIAL_IMAGES])
+        self._score(trial)
         return float(self._workers.largest(time.monotonic() - began) / len(trial))
 
     def limit_to(self, share: float, seconds: float, images: int | None = None) -> float:
@@ -160,5 +162,6 @@ class KeepBest(Callback):
     def _save(self) -> None:
         began = time.monotonic()
         if self._is_chief:
+            self._plain.settings = self.model.settings  # `fit` adapts them to the data
             save_keras(self._plain, self.path)
         self._due = began + (time.monotonic() - began) / SAVING_SHARE

@@ -7,33 +7,43 @@ import hotcoco
 import numpy as np
 
 from tfdet.data.dataset import Dataset
+from tfdet.imaging.crowding import room_for
 from tfdet.imaging.detections import Detections
+from tfdet.imaging.settings import USUAL_DETECTIONS
+
+COCO_LIMITS = (1, 10, USUAL_DETECTIONS)
+BOXES_AT_ONCE = 200_000
+
+
+def detection_limit(data: Dataset) -> int:
+    """Return how many boxes of an image are scored: COCO's 100, unless one has more objects."""
+    most = max((len(sample.labels) for sample in data), default=0)
+    return USUAL_DETECTIONS if most <= USUAL_DETECTIONS else room_for(most)
 
 
 def coco_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
-    """Return COCO's twelve figures and three for each class. One with no objects is None."""
-    truths, guesses = [], []
-    for image, (sample, detections) in enumerate(zip(data, found, strict=True), start=1):
-        # An area outside every size range makes a box count neither for nor against.
-        areas = np.where(sample.difficult, -1, sample.areas)
-        truths += _entries(
-            image, sample.boxes, sample.labels, area=areas, iscrowd=sample.crowd.astype(int)
-        )
-        sides = (detections.boxes[:, 2:] - detections.boxes[:, :2]).astype(float)
-        guesses += _entries(
-            image,
-            detections.boxes,
-            detections.labels,
-            area=sides.prod(axis=1),
-            score=detections.scores,
-        )
+    """Return COCO's twelve figures and three for each class. One with no objects is None.
 
-    evaluation = hotcoco.COCOeval(_index(data, truths), _index(data, guesses), "bbox")
-    evaluation.evaluate()
-    evaluation.accumulate()
-    # Axes: IoU threshold, (recall,) class, size range, and most detections (1, 10, 100).
-    tables = cast(dict[str, Any], evaluation.eval)
-    precision, recall = np.asarray(tables["precision"]), np.asarray(tables["recall"])
+    If `detection_limit` is above 100, the figures are at that limit, and it gets an AR of its own.
+    """
+    limits = sorted({*COCO_LIMITS, detection_limit(data)})
+    truths = _table(
+        [sample.boxes for sample in data],
+        [sample.labels for sample in data],
+        # An area outside every size range makes a box count neither for nor against.
+        [np.where(sample.difficult, -1, sample.areas) for sample in data],
+        [sample.crowd for sample in data],
+    )
+    guesses = _table(*zip(*((x.boxes, x.labels, x.scores) for x in found), strict=True))
+    # Classes are scored apart from each other, so a few at a time need far less memory.
+    counts = np.bincount(guesses[2], minlength=len(data.class_names))
+    groups = np.unique(counts.cumsum() // BOXES_AT_ONCE, return_index=True)[1]
+    parts = [
+        _evaluate(len(data), classes, truths, guesses, limits)
+        for classes in np.split(np.arange(len(counts)), groups[1:])
+    ]
+    # Axes: IoU threshold, (recall,) class, size range, and most detections.
+    precision, recall = (np.concatenate(each, axis=-3) for each in zip(*parts, strict=True))
     by_size = list(enumerate(("small", "medium", "large"), start=1))
     per_class = {
         name: _precisions(precision[:, :, label]) for label, name in enumerate(data.class_names)
@@ -41,7 +51,7 @@ def coco_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
     return {
         **_precisions(precision),
         **{f"AP_{size}": _mean(precision[..., i, -1]) for i, size in by_size},
-        **{f"AR{most}": _mean(recall[..., 0, i]) for i, most in enumerate((1, 10, 100))},
+        **{f"AR{most}": _mean(recall[..., 0, i]) for i, most in enumerate(limits)},
         **{f"AR_{size}": _mean(recall[..., i, -1]) for i, size in by_size},
         "per_class": {
             name: scores for name, scores in per_class.items() if scores["AP"] is not None
@@ -49,28 +59,45 @@ def coco_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
     }
 
 
-def _entries(
-    image: int, boxes: np.ndarray, labels: np.ndarray, **fields: np.ndarray
-) -> list[dict[str, Any]]:
-    corners = boxes.astype(float)
-    columns = {
-        "bbox": np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]),
-        "category_id": labels + 1,
-    } | fields
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True), image_id=image) for row in rows]
+def _table(*columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Join each column's arrays, one for each image, behind a column of image numbers."""
+    images = np.arange(len(columns[0])).repeat([len(each) for each in columns[0]])
+    return [images, *map(np.concatenate, columns)]
 
 
-def _index(data: Dataset, entries: list[dict[str, Any]]) -> hotcoco.COCO:
-    return hotcoco.COCO(
-        {
-            "images": [{"id": i} for i in range(1, len(data) + 1)],
-            "categories": [
-                {"id": i, "name": name} for i, name in enumerate(data.class_names, start=1)
-            ],
-            "annotations": [entry | {"id": i} for i, entry in enumerate(entries, start=1)],
-        }
+def _evaluate(
+    image_count: int,
+    classes: np.ndarray,
+    truths: list[np.ndarray],
+    guesses: list[np.ndarray],
+    limits: list[int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return hotcoco's tables of precision and recall, for those classes."""
+
+    def of_these_classes(table: list[np.ndarray]) -> list[np.ndarray]:
+        images, corners, labels, *rest = (x[np.isin(table[2], classes)] for x in table)
+        corners = corners.astype(float)
+        corners[:, 2:] -= corners[:, :2]
+        return [images + 1, corners, labels + 1, *rest]
+
+    images, boxes, labels, areas, crowds = of_these_classes(truths)
+    truth = hotcoco.COCO.from_arrays(
+        [{"id": number} for number in range(1, image_count + 1)],
+        [{"id": label + 1, "name": str(label)} for label in classes.tolist()],
+        images,
+        labels,
+        boxes,
+        area=areas,
+        iscrowd=crowds.astype(int),
     )
+    images, boxes, labels, scores = of_these_classes(guesses)
+    results = truth.load_res(np.column_stack([images, boxes, scores, labels]))
+    evaluation = hotcoco.COCOeval(truth, results, "bbox")
+    evaluation.params.max_dets = limits
+    evaluation.evaluate()
+    evaluation.accumulate()
+    tables = cast(dict[str, Any], evaluation.eval)
+    return np.asarray(tables["precision"]), np.asarray(tables["recall"])
 
 
 def _precisions(precision: np.ndarray) -> dict[str, float | None]:

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from tfdet.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import as_dataset
 from tfdet.errors import DatasetError, TfdetError, check_choice
-from tfdet.evaluation.coco import coco_metrics
+from tfdet.evaluation.coco import coco_metrics, detection_limit
 from tfdet.evaluation.proposals import COUNTS, proposal_metrics
 from tfdet.evaluation.voc import voc_metrics
 from tfdet.files import PathLike, check_suffix
 from tfdet.imaging.detect import Detects, Tile
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import LOWEST_SCORE
+from tfdet.imaging.settings import LOWEST_SCORE, USUAL_DETECTIONS
 from tfdet.loading import as_model
+from tfdet.threads import in_threads
 from tfdet.word_tree import ROOT, nearest_among
 
 METRICS: dict[str, Callable[[Dataset, Sequence[Detections]], dict[str, Any]]] = {
@@ -72,10 +74,22 @@ def evaluate(
         data = data.for_classes(model.class_names, class_map)
     elif hasattr(model, "proposer"):
         model = model.proposer(max(COUNTS))
-    score = 0.0 if metric == "proposals" else LOWEST_SCORE
-    found = model.detect([sample.source for sample in data], score, iou, size=size, tile=tile)
+    score, limit = (
+        (0.0, max(COUNTS)) if metric == "proposals" else (LOWEST_SCORE, detection_limit(data))
+    )
+    if tile is not False:
+        find = model.finder(iou=iou, size=size, tile=tile, down_to=score)
+    else:
+        find = model.finder(score, iou, min(limit, model.most_detections), size)
+    found = list(in_threads(find, [sample.source for sample in data]))
+    extras = {}
     if metric != "proposals":
         found = as_labelled(found, data, model.settings.parents)
+        if limit > USUAL_DETECTIONS:
+            extras["max_detections"] = limit
+            note(f"An image has over {USUAL_DETECTIONS} objects, so {limit} boxes count in each.")
+        if tile is False and model.most_detections < max(len(each.labels) for each in data):
+            note(model.too_many_boxes())
     if report is not None:
         from tfdet.evaluation.report import write_report
 
@@ -83,7 +97,7 @@ def evaluate(
         title = str(path) if path else getattr(model, "name", "Model")
         subject = f"images of the {split} split" if split else "images"
         write_report(Path(report), data, found, title, subject, run and run / "log.csv")
-    return METRICS[metric](data, found)
+    return METRICS[metric](data, found) | extras
 
 
 def as_labelled(

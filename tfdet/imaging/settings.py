@@ -14,6 +14,9 @@ from tfdet.imaging.resize import RESIZE_RULES, Placement
 MAX_SIDE = 8192
 LOWEST_SCORE = 0.001
 """The score down to which evaluation and exports keep boxes."""
+USUAL_DETECTIONS = 100
+SAME_OBJECT_IOU = 0.7
+"""Two boxes that overlap by more than this are taken to be on one object."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Settings:
     stride: int | None = 32
     """Inputs are padded to a multiple of this or, if None, to `input_size`."""
     iou: float = 0.45
-    max_detections: int = 100
+    max_detections: int = USUAL_DETECTIONS
+    """The number of rows that `predict` and the exports return. Training fits it to the data."""
     vote: bool = False
     """Whether NMS averages each box with its near-duplicates, rather than only drop them."""
     antialias: bool = True
@@ -40,6 +44,8 @@ class Settings:
     """What the images that it trained on filled, without padding, if they lay the same way up."""
     photo_size: Size | None = None
     """The median size of those images as they came."""
+    multi_label: bool = True
+    """Whether an object may get a box for each of several classes. Training fits it to the data."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "class_names", tuple(self.class_names))

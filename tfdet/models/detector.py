@@ -11,18 +11,21 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfdet.backbones.freeze import freeze_for_fine_tuning
+from tfdet.backbones.freeze import allowing_unfreezing, freeze_for_fine_tuning
+from tfdet.backbones.layers import walk
 from tfdet.class_names import COCO_CLASSES, match_names
 from tfdet.console import note
 from tfdet.errors import TfdetError, check_choice, check_format
 from tfdet.files import PathLike
+from tfdet.imaging.crowding import Crowding
 from tfdet.imaging.detect import Detects, Runner
 from tfdet.imaging.resize import padding_colour
 from tfdet.imaging.settings import LOWEST_SCORE, Settings
 from tfdet.models.anchors import AnchorGrid, Anchors, share_out
 from tfdet.models.graph_cache import GraphCache
+from tfdet.models.inspector import Inspector, dense
 from tfdet.models.keras_cv import from_keras_cv, is_keras_cv
-from tfdet.models.loss import DetectionLoss
+from tfdet.models.loss import DetectionLoss, part_weights
 from tfdet.models.precision import PRECISIONS, best_precision, computing_in, is_delicate
 from tfdet.models.predictors import copy_for_classes, copy_of
 from tfdet.models.replicated import Replicated, at_least_one
@@ -31,7 +34,7 @@ from tfdet.ops.boxes import clip
 from tfdet.ops.nms import select_detections
 from tfdet.word_tree import pruned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of `.keras` files. Raise it when an older tfdet would misread them."""
 DEFAULT_BATCH = 32
 """That of Keras's `predict`."""
@@ -89,7 +92,7 @@ class Detector(Detects, Replicated):
 
     @property
     def backbone(self) -> keras.Model:
-        return self.get_layer("backbone")
+        return allowing_unfreezing(self.get_layer("backbone"))
 
     @property
     def network(self) -> keras.Model:
@@ -155,6 +158,8 @@ class Detector(Detects, Replicated):
         settings = replace(self.settings, class_names=tuple(class_names), parents=parents)
         if new := [name for name, old in zip(class_names, sources, strict=True) if old is None]:
             note(f"Reset the class outputs for {', '.join(new)}; every other weight is kept.")
+        if dropped := len(self.class_names) - len({*sources} - {None}):
+            note(f"Dropped {dropped} of the model's {len(self.class_names)} classes.")
         head = self.head and copy_for_classes(self.head, sources)
         return self._around(copy_for_classes(self.network, sources), settings, head)
 
@@ -172,9 +177,15 @@ class Detector(Detects, Replicated):
         freeze_for_fine_tuning(self.backbone, up_to_stride)
 
     def unfreeze(self) -> None:
-        """Let every layer learn. Keras ignores `trainable = True` where it reads so already."""
-        self.trainable = False
+        """Let every layer learn, as `model.trainable = True` does."""
         self.trainable = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "trainable":  # Keras skips an equal value, though some layers may differ
+            for layer in (self, *walk(self)):
+                keras.Layer.trainable.fset(layer, value)
+        else:
+            super().__setattr__(name, value)
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Any = None) -> Any:
         self.settings.check_canvas(inputs.shape[1:3])
@@ -187,6 +198,12 @@ class Detector(Detects, Replicated):
         if isinstance(loss, DetectionLoss):
             loss = copy.copy(loss)
             loss.decoder, loss.seeds = self.decoder, self._seeds
+        elif not callable(loss):
+            raise TfdetError(
+                f"A detector's loss is one of tfdet.losses or a function, not {loss!r}."
+            )
+        names = getattr(loss, "part_names", ["loss"])
+        self._part_weights = np.array(part_weights(names, kwargs.get("loss_weights")), "float32")
         optimizer = keras.optimizers.get(optimizer)
         scaled = isinstance(optimizer, keras.optimizers.LossScaleOptimizer)
         if self.precision == "float16" and not scaled:
@@ -194,14 +211,32 @@ class Detector(Detects, Replicated):
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
         self._part_trackers = [keras.metrics.Mean(name) for name in getattr(loss, "part_names", ())]
 
-    def fit(self, x: Any = None, *arguments: Any, **options: Any) -> Any:
-        """As in Keras. Like `evaluate` and `predict`, it also takes keras-cv's datasets."""
-        if "validation_data" in options:
-            options["validation_data"] = self._as_ours(options["validation_data"])
-        return super().fit(self._as_ours(x), *arguments, **options)
+    def fit(self, x: Any = None, y: Any = None, *arguments: Any, **options: Any) -> Any:
+        """As in Keras, but it checks the batches, and also takes ragged ones and keras-cv's.
 
-    def evaluate(self, x: Any = None, *arguments: Any, **options: Any) -> Any:
-        return super().evaluate(self._as_ours(x), *arguments, **options)
+        It fits `settings.max_detections` and `settings.multi_label` to the objects that it sees.
+        """
+        with Inspector(self, self._adapt_to) as training, Inspector(self) as validation:
+            if isinstance(held_out := options.get("validation_data"), tuple | list):
+                options["validation_data"] = (*validation.watch(*held_out[:2]), *held_out[2:])
+            elif held_out is not None:
+                options["validation_data"], _ = validation.watch(self._as_ours(held_out))
+            return super().fit(*training.watch(self._as_ours(x), y), *arguments, **options)
+
+    def evaluate(self, x: Any = None, y: Any = None, *arguments: Any, **options: Any) -> Any:
+        if options.get("_use_cached_eval_dataset"):  # `fit` calls this, and has checked the data
+            return super().evaluate(x, y, *arguments, **options)
+        with Inspector(self) as inspector:
+            return super().evaluate(*inspector.watch(self._as_ours(x), y), *arguments, **options)
+
+    def train_on_batch(self, x: Any, y: Any = None, *arguments: Any, **options: Any) -> Any:
+        if self.train_function is None:  # only the first step, so that later ones cost no more
+            Inspector(self, self._adapt_to).watch(x, y)
+        return super().train_on_batch(x, dense(y), *arguments, **options)
+
+    def _adapt_to(self, crowding: Crowding) -> None:
+        if (settings := crowding.applied_to(self.settings)) != self.settings:
+            self.settings, self.predict_function, self._inference = settings, None, GraphCache()
 
     def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
         is_one_batch = isinstance(x, np.ndarray) and 0 < len(x) <= DEFAULT_BATCH
@@ -227,7 +262,7 @@ class Detector(Detects, Replicated):
         else:
             parts = {"loss": ops.mean(self.loss(y, y_pred))}
         images = ops.cast(ops.shape(keras.tree.flatten(y)[0])[0], "float32")
-        shares = ops.stack(list(parts.values())) / replicas.count()
+        shares = ops.stack(list(parts.values())) * self._part_weights / replicas.count()
         totals = replicas.total(ops.stop_gradient(ops.append(shares, images[None])))
         for index, tracker in enumerate(self._part_trackers):
             tracker.update_state(totals[index], sample_weight=totals[-1])
@@ -256,12 +291,21 @@ class Detector(Detects, Replicated):
         return clip(boxes, extent[0], extent[1]), scores[..., : len(self.settings.class_names)]
 
     def select(
-        self, boxes: Tensor, scores: Tensor, score: Tensor, iou: Tensor, limit: Tensor
+        self,
+        boxes: Tensor,
+        scores: Tensor,
+        score: Tensor,
+        iou: Tensor,
+        limit: Tensor,
+        wanted: Tensor = None,
     ) -> dict[str, Tensor]:
-        """Run this model's kind of NMS on one image's candidates."""
+        """Run this model's kind of NMS on one image's candidates, for the `wanted` classes."""
         # In a hierarchy, one object's boxes may stop at different depths.
         within_class = self.settings.parents is None
-        return select_detections(boxes, scores, score, iou, limit, self.settings.vote, within_class)
+        single_label = within_class and not self.settings.multi_label and scores.shape[1] > 1
+        return select_detections(
+            boxes, scores, score, iou, limit, self.settings.vote, within_class, single_label, wanted
+        )
 
     def predict_step(self, *arguments: Any) -> Any:
         *state, data = arguments
@@ -284,21 +328,27 @@ class Detector(Detects, Replicated):
             candidates = self.candidates(padded, (height, width))
         limits = LOWEST_SCORE, self.settings.iou, self.settings.max_detections
         found = ops.map(lambda pair: self.select(pair[0], pair[1], *limits), candidates)
-        return {key: values[:batch] for key, values in found.items()}
+        return {key: values[:batch] for key, values in found.items() if key != "cut"}
 
     def runner(self, settings: Settings, score: float, wanted: np.ndarray) -> Runner:
         return self._inference.get(self).runner(settings, score, wanted)
 
     # Storing
 
-    def export(self, filepath: PathLike, format: str = "tf_saved_model", **options: Any) -> Path:
-        """Write a servable SavedModel at `filepath`, or a TFLite file if `format` is "litert"."""
+    def export(self, filepath: PathLike, format: str | None = None, **options: Any) -> Path:
+        """Write a TFLite file if `filepath` ends in `.tflite`, and else a servable SavedModel.
+
+        Args:
+            format: "tf_saved_model" or "litert", which must agree with `filepath`.
+        """
         from tfdet.deploy import saved_model, tflite
 
         writers: dict[str, Callable[..., Path]] = {
             "tf_saved_model": saved_model.write_saved_model,
             "litert": tflite.export_tflite,
         }
+        suffix = Path(filepath).suffix.lower()
+        format = format or ("litert" if suffix == ".tflite" else "tf_saved_model")
         check_choice("format", format, writers)
         options.pop("verbose", None)
         return writers[format](self, filepath, **options)

@@ -10,7 +10,7 @@ import numpy as np
 from keras import ops
 
 from tfdet.errors import TfdetError
-from tfdet.imaging.detect import Detects, Runner
+from tfdet.imaging.detect import CanvasBoxes, Detects, Runner
 from tfdet.imaging.read import ImageSource
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
@@ -39,42 +39,50 @@ class InferenceGraph(Detects):
         self,
         canvas: Tensor,
         extent: Tensor,
+        score: float,
+        iou: float,
+        rows: int,
+        wanted: Tensor,
+        *regions: Tensor,
+    ) -> dict[str, Tensor]:
+        """`wanted` is float32, with a 1 for each class to find and a 0 for the others."""
+        limits = float(score), float(iou), int(rows)
+        return dict(self.function(canvas, extent, *limits, wanted, *regions))
+
+    def runner(
+        self,
         settings: Settings,
         score: float,
         wanted: np.ndarray,
-        *regions: Tensor,
-    ) -> dict[str, Tensor]:
-        limits = float(score), float(settings.iou), int(settings.max_detections)
-        return dict(self.function(canvas, extent, *limits, wanted.astype("float32"), *regions))
-
-    def runner(
-        self, settings: Settings, score: float, wanted: np.ndarray, *regions: np.ndarray
+        regions: np.ndarray | None = None,
     ) -> Runner:
         """`regions`, if the graph takes them, are `(n, 4)` in pixels of the source image."""
+        mask = wanted.astype("float32")
 
-        def run(image: ImageSource, place: Placement) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            placed = (place.to_canvas(boxes)[None] for boxes in regions)
+        def run(image: ImageSource, place: Placement, rows: int) -> CanvasBoxes:
+            placed = [] if regions is None else [place.to_canvas(regions)[None]]
             canvas = place.render(image, "float32")
-            found = self(canvas, place.extent, settings, score, wanted, *placed)
+            found = self(canvas, place.extent, score, settings.iou, rows, mask, *placed)
             count = int(found["count"])
             boxes, scores, labels = (
                 np.asarray(found[key])[:count] for key in ("boxes", "scores", "labels")
             )
-            return boxes, scores, labels
+            return CanvasBoxes(boxes, scores, labels, float(found["cut"]))
 
         return run
 
 
-def live_graph(model: Detector, on_regions: bool = False) -> InferenceGraph:
+def live_graph(model: Detector, on_regions: bool = False, xla: bool = True) -> InferenceGraph:
     """Return one that follows the weights as they change. On other backends, it runs op by op.
 
     Args:
         on_regions: Classify regions that the caller supplies, as a two-stage model can.
+        xla: On a GPU, compile for each size of canvas. That pays only over many images.
     """
     if keras.backend.backend() != "tensorflow":
         return InferenceGraph(model.settings, _detect_with(model, on_regions))
     precise = computing_in(model, model.inference_precision)
-    return _trace(model, precise, on_regions, xla=gpu_capability() is not None)
+    return _trace(model, precise, on_regions, xla=xla and gpu_capability() is not None)
 
 
 def cpu_graph(model: Detector, on_regions: bool = False) -> InferenceGraph:
@@ -135,6 +143,6 @@ def _detect_with(model: Detector, on_regions: bool, xla: bool = False) -> Callab
         *regions: Tensor,
     ) -> dict[str, Tensor]:
         boxes, scores = candidates(ops.convert_to_tensor(canvas)[None], extent, *regions)
-        return model.select(boxes[0], scores[0] * wanted, score, iou, limit)
+        return model.select(boxes[0], scores[0], score, iou, limit, wanted)
 
     return detect

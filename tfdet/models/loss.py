@@ -1,21 +1,32 @@
 """What the losses of all families share."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from tfdet.errors import TfdetError
 from tfdet.ops import Tensor
+from tfdet.ops.boxes import sizes
 
 
 def targets(y_true: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Return float32 boxes and int32 labels. Padding has label -1 and an all-zero box."""
+    """Return float32 boxes and int32 labels. Padding comes out with label -1 and an all-zero box.
+
+    A row is padding if its label is negative, or its box has no area. A box that reaches to
+    infinity says only that the class is in the image, and comes out all zero with its label.
+    """
     boxes = ops.cast(ops.convert_to_tensor(y_true["boxes"]), "float32")
     labels = ops.cast(ops.convert_to_tensor(y_true["labels"]), "int32")
+    is_real = (labels >= 0) & ops.all(sizes(boxes) > 0, axis=-1)
+    is_located = is_real & ops.all(ops.isfinite(boxes), axis=-1)
+    boxes, labels = ops.where(is_located[..., None], boxes, 0.0), ops.where(is_real, labels, -1)
     # One more row of padding, so that a batch with no objects at all is no special case.
     labels = ops.pad(labels, [(0, 0), (0, 1)], constant_values=-1)
-    return ops.where(labels[..., None] >= 0, ops.pad(boxes, [(0, 0), (0, 1), (0, 0)]), 0.0), labels
+    return ops.pad(boxes, [(0, 0), (0, 1), (0, 0)]), labels
 
 
 def binary_cross_entropy(target: Tensor, logits: Tensor) -> Tensor:
@@ -26,11 +37,27 @@ def softmax_cross_entropy(slots: Tensor, logits: Tensor) -> Tensor:
     return ops.sparse_categorical_crossentropy(slots, logits, from_logits=True)
 
 
+def part_weights(names: Sequence[str], loss_weights: Any) -> list[float]:
+    """Return a weight for each named part of a loss, from what `compile` was given."""
+    weights: Any = 1 if loss_weights is None else loss_weights
+    if isinstance(weights, Mapping):
+        by_name = {key if key in names else f"{key}_loss": x for key, x in weights.items()}
+        weights = [by_name.pop(name, 1) for name in names] + list(by_name)
+    elif np.ndim(weights) == 0:
+        weights = [weights] * len(names)
+    if len(weights) != len(names) or not all(isinstance(each, Real) for each in weights):
+        raise TfdetError(
+            f"loss_weights takes a number for each of {', '.join(names)}, by name or in that "
+            f"order, not {loss_weights!r}."
+        )
+    return list(map(float, weights))
+
+
 class DetectionLoss(keras.losses.Loss):
     """A loss that assigns its own targets and is the sum of named parts.
 
     `y_true` is `{"boxes": (batch, n, 4), "labels": (batch, n)}`, in pixels of the input and padded
-    with label -1. `y_pred` is the network's raw output.
+    with label -1 or with empty boxes. `y_pred` is the network's raw output.
 
     Args:
         decoder: The model's `decoder`, for a loss that needs it. `Detector.compile` fills it in.
@@ -43,6 +70,12 @@ class DetectionLoss(keras.losses.Loss):
         self.decoder = decoder
         self.seeds: keras.random.SeedGenerator | None = None
         """For a loss that samples. `compile` lends it the model's, as only layers have state."""
+
+    def __copy__(self) -> Self:
+        # Keras would copy it through its config, which lacks the arguments of a subclass.
+        copy = object.__new__(type(self))
+        copy.__dict__ |= vars(self)
+        return copy
 
     def parts(self, y_true: dict[str, Tensor], y_pred: Any) -> dict[str, Tensor]:
         """Return a scalar for each of `part_names`."""

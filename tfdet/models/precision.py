@@ -20,7 +20,7 @@ from tfdet.models.predictors import Predictor
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 VECTOR_WIDTH = 16
 # Pixels going in and box offsets coming out need more than 8 bits.
-_EXACT = (keras.layers.Rescaling, keras.layers.Normalization, Predictor, AnchorGrid)
+_EXACT = (keras.Model, keras.layers.Rescaling, keras.layers.Normalization, Predictor, AnchorGrid)
 _policies: WeakKeyDictionary[keras.Layer, list[keras.DTypePolicy]] = WeakKeyDictionary()
 
 
@@ -58,14 +58,17 @@ def cpu_has_bfloat16() -> bool:
 def computing_in(model: keras.Model, precision: str, training: bool = False) -> Iterator[None]:
     """Have the layers of `model` compute in `precision`. Their weights stay float32."""
     policy = "float32" if precision == "float32" else f"mixed_{precision}"
-    layers = [layer for layer in walk(model) if not isinstance(layer, (keras.Model, *_EXACT))]
-    if training and keras.backend.backend() == "tensorflow" and gpu_capability() is None:
-        layers = [layer for layer in layers if not _has_slow_gradient(layer)]
+    layers = list(walk(model))
+    trains_on_cpu = (
+        training and keras.backend.backend() == "tensorflow" and gpu_capability() is None
+    )
     # A stack, as the threads of several replicas come in and leave in turn.
     stacks = [_policies.setdefault(layer, []) for layer in layers]
     for layer, stack in zip(layers, stacks, strict=True):
         stack.append(layer.dtype_policy)
-        layer.dtype_policy = policy
+        # These are set too, as they may have been built under a global mixed-precision policy.
+        is_exact = isinstance(layer, _EXACT) or (trains_on_cpu and _has_slow_gradient(layer))
+        layer.dtype_policy = "float32" if is_exact else policy
     try:
         yield
     finally:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from tfdet.backbones.layers import ConvBlock
+from tfdet.backbones.layers import ConvBlock, walk
 from tfdet.ops import Tensor
 
 
@@ -88,6 +88,18 @@ class SlotOutput(AnchorOutput):
     def get_config(self) -> dict[str, Any]:
         slots = self.filters // self.anchors // self.per_slot
         return super().get_config() | {"slots": slots, "per_slot": self.per_slot}
+
+
+def knows_a_class(model: keras.Model) -> bool:
+    """Whether the bias of any of a detector's classes has left the value that it starts from."""
+    own = range(len(model.class_names))
+    return any(
+        (
+            layer.for_classes(own).bias.numpy() != layer.for_classes([None] * len(own)).bias.numpy()
+        ).any()
+        for layer in walk(model)
+        if isinstance(layer, Predictor)
+    )
 
 
 def copy_of(network: keras.Model) -> keras.Model:

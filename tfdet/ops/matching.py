@@ -1,5 +1,7 @@
 """Decide which object each prediction answers for."""
 
+from collections.abc import Callable
+
 from keras import ops
 
 from tfdet.ops import Tensor
@@ -21,36 +23,62 @@ def match_by_threshold(quality: Tensor, threshold: float) -> Tensor:
 
 
 def match_anchors(boxes: Tensor, anchors: Tensor, low: float, high: float) -> Tensor:
-    """Match each anchor from IoU `high`, or if it is some object's best; ignore it from `low`.
+    """Match each anchor from IoU `high`, or if it is some object's best; ignore it from `low`."""
 
-    Objects go a few at a time, as a full table of overlaps with a pyramid can take gigabytes.
-    """
-    objects = ops.shape(boxes)[1]
+    def favourites(quality: Tensor, rows: Tensor) -> Tensor:
+        bar = ops.maximum(ops.max(quality, axis=2, keepdims=True), 1e-12)
+        return ops.where(ops.any(quality >= bar, axis=1), 0, BACKGROUND)
 
-    def take_in(chunk: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        best, owners, favoured = state
-        rows = ops.minimum(chunk * CHUNK + ops.arange(CHUNK, dtype="int32"), objects - 1)
-        quality = overlaps(ops.take(boxes, rows, axis=1), anchors)
-        top, bar = ops.max(quality, axis=1), ops.max(quality, axis=2, keepdims=True)
-        return (
-            ops.maximum(best, top),
-            ops.where(top > best, chunk * CHUNK + ops.argmax(quality, axis=1), owners),
-            favoured | ops.any(quality >= ops.maximum(bar, 1e-12), axis=1),
-        )
-
-    start = tuple(ops.zeros_like(anchors[..., 0], dtype) for dtype in ("float32", "int32", "bool"))
-    best, owners, favoured = ops.fori_loop(0, (objects + CHUNK - 1) // CHUNK, take_in, start)
-    return ops.where(favoured | (best >= high), owners, ops.where(best < low, BACKGROUND, IGNORED))
+    best, owners, favoured = _scan_objects(boxes, anchors, favourites)
+    unmatched = ops.where(best < low, BACKGROUND, IGNORED)
+    return ops.where((favoured >= 0) | (best >= high), owners, unmatched)
 
 
-def match_multibox(quality: Tensor, threshold: float) -> Tensor:
+def match_multibox(boxes: Tensor, anchors: Tensor, threshold: float) -> Tensor:
     """Give each object its best anchor, and any other anchor to an object within `threshold`.
 
     Of two objects with one best anchor, the later gets it, as in torchvision.
     """
-    present = ops.where(ops.max(quality, axis=2) > 0, 1.0, -1.0)
-    forced = settle_claims(ops.argmax(quality, axis=2), present, ops.shape(quality)[2])
-    return ops.where(forced >= 0, forced, match_by_threshold(quality, threshold))
+
+    def claims(quality: Tensor, rows: Tensor) -> Tensor:
+        present = ops.where(ops.max(quality, axis=2) > 0, 1.0, -1.0)
+        winners = settle_claims(ops.argmax(quality, axis=2), present, ops.shape(quality)[2])
+        return ops.where(winners >= 0, ops.take(rows, ops.maximum(winners, 0)), BACKGROUND)
+
+    best, owners, forced = _scan_objects(boxes, anchors, claims)
+    return ops.where(forced >= 0, forced, ops.where(best >= threshold, owners, BACKGROUND))
+
+
+def _scan_objects(
+    boxes: Tensor, anchors: Tensor, mark: Callable[[Tensor, Tensor], Tensor]
+) -> tuple[Tensor, ...]:
+    """Return each anchor's best IoU, the object that has it, and the highest mark that it got.
+
+    Objects go a few at a time, as a full table of overlaps can take gigabytes.
+
+    Args:
+        mark: From some objects' `overlaps` and their indices to an integer for each anchor.
+    """
+    objects = ops.shape(boxes)[1]
+
+    def take_in(chunk: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        best, owners, marks = state
+        rows = ops.minimum(chunk * CHUNK + ops.arange(CHUNK, dtype="int32"), objects - 1)
+        quality = overlaps(ops.take(boxes, rows, axis=1), anchors)
+        top = ops.max(quality, axis=1)
+        updated = (
+            ops.maximum(best, top),
+            ops.where(top > best, chunk * CHUNK + ops.argmax(quality, axis=1), owners),
+            ops.maximum(marks, mark(quality, rows)),
+        )
+        # A loop's state must keep its static shape.
+        return tuple(
+            ops.reshape(new, ops.shape(old)) for new, old in zip(updated, state, strict=True)
+        )
+
+    best, owners = (ops.zeros_like(anchors[..., 0], dtype) for dtype in ("float32", "int32"))
+    start = best, owners, owners + BACKGROUND
+    return tuple(ops.fori_loop(0, (objects + CHUNK - 1) // CHUNK, take_in, start))
 
 
 def gather_rows(values: Tensor, indices: Tensor) -> Tensor:

@@ -3,13 +3,14 @@
 import keras
 from keras import ops
 
-from tfdet.imaging.settings import LOWEST_SCORE
+from tfdet.imaging.settings import LOWEST_SCORE, SAME_OBJECT_IOU
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
-MIN_CANDIDATES = 3000
-VOTING_IOU = 0.7
+MIN_CANDIDATES, MAX_CANDIDATES = 3000, 20_000
+SECOND_CLASS_SHARE = 0.2
+"""Below the default score, so that an object gets one box. Dropping second guesses costs AP."""
 
 
 def select_detections(
@@ -20,6 +21,8 @@ def select_detections(
     limit: Tensor,
     vote: bool = False,
     within_class: bool = True,
+    single_label: bool = False,
+    wanted: Tensor = None,
 ) -> dict[str, Tensor]:
     """Run non-maximum suppression within each class. One box may be kept for several classes.
 
@@ -28,13 +31,22 @@ def select_detections(
         scores: `(n, classes)`.
         vote: Move each kept box to the score-weighted mean of its near-duplicates.
         within_class: If not, a box suppresses those of every class.
+        single_label: Let a second class on an object score at most a fifth of the first.
+        wanted: `(classes,)`, with a 1 for each class to keep and a 0 for the others.
 
     Returns:
         `boxes`, `scores` and `labels` with `limit` rows, best first, and the `count` of real rows.
-        The other rows are zeros with label -1.
+        The other rows are zeros with label -1. `cut` is the score at which NMS ran out of rows,
+        or -1 if it did not.
     """
     classes = scores.shape[1]
-    budget = _larger(CANDIDATES_PER_DETECTION * limit, MIN_CANDIDATES)
+    if single_label:
+        top = ops.max(scores, axis=1, keepdims=True)
+        scores = _demoted(scores, ops.where(scores < top, top, -1.0))
+    if wanted is not None:
+        scores = scores * wanted
+    budget = _smaller(CANDIDATES_PER_DETECTION * limit, MAX_CANDIDATES)
+    budget = _larger(budget, _larger(limit, MIN_CANDIDATES))
     # The best (box, class) pairs all lie in the best boxes, and this spares sorting every pair.
     floor = ops.minimum(min_score, LOWEST_SCORE) if vote else min_score
     _, rows = _best_above(floor, ops.max(scores, axis=1), budget)
@@ -48,19 +60,35 @@ def select_detections(
     kept, count = nms(apart, scores, min_score, max_iou, limit)
     winners = _rows(boxes, kept)
     if vote:
-        near = ops.cast(iou(_rows(apart, kept)[:, None], apart) > VOTING_IOU, "float32")
+        near = ops.cast(iou(_rows(apart, kept)[:, None], apart) > SAME_OBJECT_IOU, "float32")
         weights = near * ops.where(scores > floor, scores, 0.0)
         winners = ops.matmul(weights, boxes) / ops.maximum(
             ops.sum(weights, 1, keepdims=True), 1e-20
         )
         winners = ops.minimum(winners, ops.max(boxes, axis=0))  # rounding must not cross the edge
-    real = ops.arange(limit, dtype="int32") < count
+    ranks = ops.arange(limit, dtype="int32")
+    real = ranks < count
+    is_full = (count >= limit) & (ops.shape(scores)[0] > count)
+    scores, labels = ops.where(real, _rows(scores, kept), -1.0), _rows(labels, kept)
+    cut = ops.where(is_full, ops.min(scores), -1.0)
+    if single_label:  # neighbouring cells may each favour another class for one object
+        rivals = (iou(winners[:, None], winners) > SAME_OBJECT_IOU) & (labels[:, None] != labels)
+        best_rival = ops.max(ops.where(rivals & (ranks < ranks[:, None]), scores, -1.0), axis=1)
+        scores, order = ops.top_k(_demoted(scores, best_rival), limit)
+        winners, labels, real = _rows(winners, order), _rows(labels, order), scores > min_score
+        count = ops.sum(ops.cast(real, "int32"))
     return {
         "boxes": winners * ops.cast(real, "float32")[:, None],
-        "scores": ops.where(real, _rows(scores, kept), 0.0),
-        "labels": ops.where(real, _rows(labels, kept), -1),
+        "scores": ops.where(real, scores, 0.0),
+        "labels": ops.where(real, labels, -1),
         "count": count,
+        "cut": cut,
     }
+
+
+def _demoted(scores: Tensor, rivals: Tensor) -> Tensor:
+    """Cap each score that has a better rival, which is -1 where it has none."""
+    return ops.where(rivals > 0, ops.minimum(scores, SECOND_CLASS_SHARE * rivals), scores)
 
 
 def nms(
@@ -113,7 +141,7 @@ def set_apart(boxes: Tensor, labels: Tensor) -> Tensor:
 def best(values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
     """Return the largest values along the last axis and their indices: `most`, or all."""
     available = ops.shape(values)[-1]
-    return ops.top_k(values, available + most - _larger(available, most))
+    return ops.top_k(values, _smaller(available, most))
 
 
 def _best_above(floor: Tensor, values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
@@ -131,6 +159,10 @@ def _best_above(floor: Tensor, values: Tensor, most: Tensor) -> tuple[Tensor, Te
 def _larger(a: Tensor, b: Tensor) -> Tensor:
     """Keep Python integers as they are: shapes must be static wherever they can."""
     return max(a, b) if isinstance(a, int) and isinstance(b, int) else ops.maximum(a, b)
+
+
+def _smaller(a: Tensor, b: Tensor) -> Tensor:
+    return a + b - _larger(a, b)
 
 
 def _rows(values: Tensor, indices: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ def test_an_image_without_boxes_trains_only_its_class_path(recipe):
     raw = tf.constant(raw)
     with tf.GradientTape() as tape:
         tape.watch(raw)
-        y = {"boxes": np.zeros((1, 1, 4)), "labels": [[3]]}
+        y = {"boxes": np.float32([[[0, 0, np.inf, np.inf]]]), "labels": [[3]]}
         loss = tfdet.losses.YoloV2Loss(recipe, decoder=decoder)(y, raw)
     expected = np.zeros(raw.shape)
     expected[0, 1, 0, 5:9] = 0.5, -0.5, 0.5, -0.5

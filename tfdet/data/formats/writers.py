@@ -1,6 +1,5 @@
 """Write each format as its own tools expect it."""
 
-import errno
 import json
 import math
 import re
@@ -15,6 +14,7 @@ import yaml
 from tfdet.console import note
 from tfdet.data.formats.yolo_config import STAND_INS
 from tfdet.data.sample import Sample
+from tfdet.files import disk_errors
 from tfdet.imaging.write import portable
 
 IMAGES_A_SHARD = 1000
@@ -141,14 +141,9 @@ def write_tfrecords(out: Path, data: Contents) -> None:
         count = math.ceil(len(samples) / IMAGES_A_SHARD)
         for shard in range(count):
             path = out / f"{part}.tfrecord-{shard:05}-of-{count:05}"
-            try:
-                with tf.io.TFRecordWriter(str(path)) as file:
-                    for sample in samples[shard * IMAGES_A_SHARD : (shard + 1) * IMAGES_A_SHARD]:
-                        file.write(_example(sample, data).SerializeToString())
-            except tf.errors.OpError as error:
-                is_full = isinstance(error, tf.errors.ResourceExhaustedError)
-                number = errno.ENOSPC if is_full else errno.EIO
-                raise OSError(number, error.message, str(path)) from error
+            with disk_errors(path), tf.io.TFRecordWriter(str(path)) as file:
+                for sample in samples[shard * IMAGES_A_SHARD : (shard + 1) * IMAGES_A_SHARD]:
+                    file.write(_example(sample, data).SerializeToString())
 
 
 def _example(sample: Sample, data: Contents) -> Any:

@@ -47,7 +47,11 @@ def observe(
     interpreter.allocate_tensors()
     seen: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {tensor: [] for tensor in tensors}
     for image in images:
-        interpreter.set_tensor(graph.main.inputs[0], image)
+        for each in interpreter.get_input_details():  # the other one is the mask of classes
+            is_image = each["dtype"] == np.uint8
+            interpreter.set_tensor(
+                each["index"], image if is_image else np.ones(each["shape"], "f")
+            )
         interpreter.invoke()
         for tensor, rows in seen.items():
             values = interpreter.get_tensor(tensor).reshape(-1, graph.tensors[tensor].shape[-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import keras
@@ -10,10 +11,9 @@ from keras import ops
 
 from tfdet.class_names import ANY_OBJECT
 from tfdet.errors import TfdetError
-from tfdet.imaging.detect import Tile, detect_one, is_one_image, wanted_classes
+from tfdet.imaging.detect import DEFAULT_SCORE, Tile, is_one_image
 from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import check_fraction
 from tfdet.models.detector import Detector
 from tfdet.models.faster_rcnn.loss import FasterRCNNLoss, FastRCNNLoss, RPNLoss
 from tfdet.models.faster_rcnn.regions import has_area
@@ -127,7 +127,7 @@ class FasterRCNN(Detector):
     def detect(
         self,
         images: Any,
-        score: float = 0.25,
+        score: float = DEFAULT_SCORE,
         iou: float | None = None,
         max_detections: int | None = None,
         size: int | str | Size | None = None,
@@ -150,17 +150,15 @@ class FasterRCNN(Detector):
         if is_one_image(images):
             options = score, iou, max_detections, size
             return self.detect([images], *options, [proposals], classes=classes)[0]
-        check_fraction("score", score)
         sources, regions = list(images), [_as_regions(boxes) for boxes in proposals]
         if len(sources) != len(regions):
             raise TfdetError(f"There are {len(sources)} images, but proposals for {len(regions)}.")
-        settings = self.settings.updated(iou=iou, max_detections=max_detections, input_size=size)
         graph = self._inference.get(self, on_regions=True)
-        wanted = wanted_classes(settings, classes)
 
         def find(index: int) -> Detections:
-            run = graph.runner(settings, score, wanted, regions[index])
-            return detect_one(sources[index], run, settings, score, wanted)
+            runner = partial(graph.runner, regions=regions[index])
+            search = self._search(score, score, iou, max_detections, size, classes, runner)
+            return search(sources[index])
 
         return list(in_threads(find, range(len(sources))))
 

@@ -9,7 +9,7 @@ from tfdet.models.anchors import joined
 from tfdet.models.loss import DetectionLoss, softmax_cross_entropy
 from tfdet.ops import Tensor, replicas
 from tfdet.ops.deltas import MAGNIFIED, encode, smooth_l1
-from tfdet.ops.matching import gather_rows, match_multibox, overlaps
+from tfdet.ops.matching import gather_rows, match_multibox
 from tfdet.ops.sampling import hardest
 
 
@@ -39,7 +39,7 @@ class MultiBoxLoss(DetectionLoss):
 
     def compute(self, boxes: Tensor, labels: Tensor, outputs: Any) -> tuple[Tensor, ...]:
         logits, deltas, anchors = joined(outputs, "logits", "deltas", "anchors")
-        owners = match_multibox(overlaps(boxes, anchors), self.match_iou)
+        owners = match_multibox(boxes, anchors, self.match_iou)
         positive, owners = owners >= 0, ops.maximum(owners, 0)
         matched = ops.cast(positive, "float32")
 

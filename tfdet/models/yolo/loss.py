@@ -124,8 +124,8 @@ class YoloV3Loss(AnchorLoss):
 class YoloV2Loss(AnchorLoss):
     """The region loss of YOLOv2 and YOLO9000. A class's loss covers its path in the tree.
 
-    An image whose label has an all-zero box has no known boxes. It trains only that label's path,
-    in the prediction that believes it most.
+    An image whose one label has the box `[0, 0, inf, inf]` has no known boxes. It trains only that
+    label's path, in the prediction that believes it most.
 
     Args:
         recipe: As in `YoloV3Loss`, but the paper's objectness is a squared error against the IoU,

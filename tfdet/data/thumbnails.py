@@ -1,0 +1,37 @@
+"""Decode every image once and very small, which finds the damaged ones and shows the like ones."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfdet.data.formats.records import Finding
+from tfdet.data.sample import Sample
+from tfdet.errors import ImageError
+from tfdet.imaging.read import read_image
+from tfdet.threads import in_threads
+
+SIDE = 16
+IMAGES_A_TASK = 32
+
+
+def read_thumbnails(
+    samples: Sequence[Sample],
+) -> tuple[dict[Sample, np.ndarray], dict[Sample, Finding]]:
+    """Return a grey thumbnail of each image that can be decoded, and the others' faults."""
+    thumbnails, damaged = {}, {}
+    batches = list(itertools.batched(samples, IMAGES_A_TASK, strict=False))
+    results = in_threads(lambda batch: list(map(_thumbnail, batch)), batches)
+    for sample, result in zip(samples, itertools.chain.from_iterable(results), strict=True):
+        if isinstance(result, Finding):
+            damaged[sample] = result
+        else:
+            thumbnails[sample] = result
+    return thumbnails, damaged
+
+
+def _thumbnail(sample: Sample) -> np.ndarray | Finding:
+    try:
+        return np.asarray(read_image(sample.source, (SIDE, SIDE)).convert("L"))
+    except ImageError as error:
+        return Finding(sample.path, str(error).removeprefix(f"{sample.path}: ").rstrip("."))
