@@ -2,35 +2,18 @@
 
 import contextlib
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from generated_results import CLASS_NAMES, CLASSES, generate
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from timing import race
 
 import tfdet
-from tfdet.data.sample import Sample
 from tfdet.evaluation.coco import coco_metrics
-from tfdet.imaging.boxes import areas
 
-IMAGES, CLASSES, OBJECTS, DETECTIONS = 5000, 80, 7, 100
-rng = np.random.default_rng(0)
-
-
-def generate() -> tuple[Sample, tfdet.Detections]:
-    count = 1 + rng.poisson(OBJECTS - 1)
-    low, sides = rng.uniform(0, 300, (count, 2)), np.exp(rng.uniform(2, 5.5, (count, 2)))
-    boxes, labels = np.hstack([low, low + sides]).astype("f"), rng.integers(CLASSES, size=count)
-    near, error = rng.integers(count, size=DETECTIONS), np.sort(rng.uniform(0, 0.45, DETECTIONS))
-    moves = rng.uniform(-1, 1, (DETECTIONS, 4)) * error[:, None] * np.tile(sides[near], 2)
-    guesses = np.where(rng.random(DETECTIONS) < 0.6, labels[near], rng.integers(CLASSES, size=100))
-    scores, no = np.sort(rng.random(DETECTIONS, "float32") ** 4)[::-1], np.zeros(count, bool)
-    return (
-        Sample(Path(), (600, 600), boxes, labels, no, no, areas(boxes)),
-        tfdet.Detections((boxes[near] + moves).astype("f"), scores, guesses, guesses, 600, 600, ""),
-    )
+IMAGES = 5000
 
 
 def rows(images: Any) -> list[dict[str, Any]]:
@@ -42,8 +25,8 @@ def rows(images: Any) -> list[dict[str, Any]]:
     ]
 
 
-samples, found = zip(*(generate() for _ in range(IMAGES)), strict=True)
-data = tfdet.Dataset(samples, list(map(str, range(CLASSES))))
+samples, found = generate(IMAGES)
+data = tfdet.Dataset(samples, CLASS_NAMES)
 truth = COCO()
 truth.dataset = {
     "images": [{"id": image} for image in range(IMAGES)],

@@ -19,7 +19,7 @@ def run(script: str, *arguments: str, offline: bool = True) -> None:
 (data,) = sys.argv[1:]
 for each in ("yolov3", "against_torchvision", "around_network", "memory", "crowds"):
     run(each)
-for each in ("large_photos", "coco_evaluation", "indexing"):
+for each in ("large_photos", "coco_evaluation", "indexing", "growth", "growth_tiles", "growth_csv"):
     run(each)
 run("augmentation", data)
 run("time_to_accuracy", data, offline=False)  # it downloads two backbones

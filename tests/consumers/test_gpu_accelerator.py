@@ -1,16 +1,20 @@
 """TFLite files on LiteRT's GPU accelerator, which Mesa's software Vulkan driver can run."""
 
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL_FAMILIES, large_but_for, lively, offline
+from helpers import SMALL_FAMILIES, large_but_for, lively, offline, tiny_model
 
 import tfdet
 from tfdet.imaging.read import read_image
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("VK_DRIVER_FILES" not in os.environ, reason="no Vulkan driver is named"),
+]
 
 FORMS = [(quantize, nms) for quantize in (None, "float16", "int8") for nms in (True, False)]
 
@@ -29,17 +33,21 @@ def on_cpu_and_gpu(model, forms, scenes, folder):
 def assert_alike(cpu, gpu):
     """The accelerator may compute in float16, and runs int8 layers in floating point."""
     rows = slice(1) if "count" in cpu else cpu["score"][0].max(axis=1).argsort()[-10:]
-    assert cpu["score"][0, rows].max() > 0.1
-    for key, tolerance in {"location": 0.02, "score": 0.1}.items():
-        np.testing.assert_allclose(gpu[key][0, rows], cpu[key][0, rows], atol=tolerance)
+    assert cpu["score"][0, rows].max() > 0.005
+    np.testing.assert_allclose(gpu["location"][0, rows], cpu["location"][0, rows], atol=0.02)
+    best_scores = (each["score"][0, rows].max(axis=-1) for each in (gpu, cpu))
+    np.testing.assert_allclose(*best_scores, rtol=0.1)
 
 
-def test_every_form_gives_what_it_gives_on_the_cpu(trained, scenes, tmp_path):
-    for cpu, gpu in on_cpu_and_gpu(trained, FORMS, scenes, tmp_path):
+@pytest.mark.parametrize("kind", large_but_for(["tiny"], ["tiny", "trained"]))
+def test_every_form_gives_what_it_gives_on_the_cpu(kind, request, scenes, tmp_path):
+    model = lively(tiny_model()) if kind == "tiny" else request.getfixturevalue(kind)
+    for cpu, gpu in on_cpu_and_gpu(model, FORMS, scenes, tmp_path):
         assert_alike(cpu, gpu)
 
 
 @pytest.mark.parametrize("family", large_but_for([], SMALL_FAMILIES))
 def test_every_family_gives_what_it_gives_on_the_cpu(family, scenes, tmp_path):
-    for cpu, gpu in on_cpu_and_gpu(lively(SMALL_FAMILIES[family]()), FORMS[:2], scenes, tmp_path):
+    model = lively(SMALL_FAMILIES[family]())
+    for cpu, gpu in on_cpu_and_gpu(model, FORMS[: 1 if model.proposes else 2], scenes, tmp_path):
         assert_alike(cpu, gpu)

@@ -10,6 +10,7 @@ from tfdet.backbones.layers import conv_blocks
 from tfdet.data import pipeline
 from tfdet.data.scenes import write_scenes
 from tfdet.engine.optimizers import rate_scales
+from tfdet.engine.recipes import choose_recipe
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +112,19 @@ def test_a_trained_model_keeps_its_classes_and_anchors(run, trained, tmp_path):
     kept = tfdet.train(run / "model.keras", tmp_path / "circles", tmp_path / "a", **options)
     assert kept.class_names == tfdet.load(tmp_path / "a").class_names == trained.class_names
     np.testing.assert_array_equal(kept.anchors, trained.anchors)
+
+
+@pytest.mark.parametrize(
+    ("names", "flip", "chance"),
+    [
+        (["stop", "turn_left"], None, 0),
+        (["RightHand", "face"], None, 0),
+        (["copyright", "leftovers"], None, 0.5),
+        (["LEFT", "RIGHT"], "horizontal", 0.5),
+    ],
+)
+def test_classes_that_are_named_for_a_side_are_not_mirrored(names, flip, chance):
+    assert choose_recipe(tiny_model(names), "tuned", flip, None).augment.flip_horizontal == chance
 
 
 def test_only_pretrained_kernels_learn_more_slowly(trained):

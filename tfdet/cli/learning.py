@@ -72,7 +72,10 @@ def train(
     ] = None,
     recipe: Annotated[str, typer.Option(help="tuned or paper.")] = "tuned",
     flip: Annotated[
-        str | None, typer.Option(help="horizontal (the default), both or none.")
+        str | None,
+        typer.Option(
+            help="horizontal, both or none. By default horizontal, unless classes have sides."
+        ),
     ] = None,
     multi_scale: Annotated[
         bool | None,

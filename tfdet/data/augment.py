@@ -1,8 +1,9 @@
 """Box-aware augmentation. Scale, crop, flip and mosaic together cost one resize of each pixel."""
 
 import itertools
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ MOSAIC_TILES = 4
 MIN_CROP_SIDE = 0.3
 CROP_IOUS = (None, 0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
 CROP_TRIES = 50
+SIDES = {"left", "right"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Augmentation:
     min_visible: float = 0.25
     multi_scale: bool = False
     zoom_out: float = 1.0
+
+    def suiting(self, class_names: Sequence[str]) -> Augmentation:
+        """Return it without mirroring if a class is named for a side, as in "turn_left"."""
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", " ".join(class_names))
+        return replace(self, flip_horizontal=0) if SIDES & {*map(str.lower, words)} else self
 
     @property
     def most_zoom(self) -> float:

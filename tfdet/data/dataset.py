@@ -100,7 +100,7 @@ class Dataset:
         With `training`, each pass is shuffled and augmented anew, by `augment` or the default.
         On another backend than TensorFlow, it is a `keras.utils.PyDataset` of NumPy batches.
         """
-        augment = (augment or Augmentation()) if training else None
+        augment = (augment or Augmentation().suiting(self.class_names)) if training else None
         from tfdet.data.feeds import epochs_of
 
         return epochs_of(self.batches(model, batch_size, augment, seed))
@@ -125,7 +125,7 @@ class Dataset:
         if any(sample.located for sample in self):
             raise DatasetError("A classifier needs a folder of images for each class.")
         settings = Settings(tuple(self.class_names), (size, size), "stretch")
-        augment = (augment or Augmentation()) if training else None
+        augment = (augment or Augmentation().suiting(self.class_names)) if training else None
         from tfdet.data.feeds import epochs_of
 
         batches = epochs_of(Batches(self.samples, settings, batch_size, augment, seed))

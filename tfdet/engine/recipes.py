@@ -118,11 +118,18 @@ def choose_recipe(
     recipe: str | Recipe,
     flip: str | None,
     multi_scale: bool | None,
+    is_format_1: bool = False,
     **fields: Any,
 ) -> Recipe:
-    """Return the recipe with those of the other arguments that are not None."""
+    """Return the recipe with those of the other arguments that are not None.
+
+    Args:
+        is_format_1: Whether it is for resuming a run of that format, which keeps its augmentation.
+    """
     if not isinstance(recipe, Recipe):
         recipe = (RECIPES.get(model.name) or RECIPES[model.family])[recipe]
+        if not is_format_1:
+            recipe = replace(recipe, augment=recipe.augment.suiting(model.class_names))
     augment = recipe.augment
     if flip is not None:
         check_choice("--flip", flip, FLIPS)

@@ -117,9 +117,8 @@ def train(
     detector = setup.choose_model(
         model, training, backbone, weights, tree, continues, input_size=size, resize=resize
     )
-    chosen = choose_recipe(
-        detector, recipe, flip, multi_scale, lr=lr, batch_size=batch_size, accumulate=accumulate
-    )
+    steps = {"lr": lr, "batch_size": batch_size, "accumulate": accumulate}
+    chosen = choose_recipe(detector, recipe, flip, multi_scale, is_format_1, **steps)
     if not (anchors == "auto" and continues and knows_a_class(detector)):
         choose_anchors(detector, training, anchors, chosen, seed)
     if freeze == "none":
