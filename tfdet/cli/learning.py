@@ -73,9 +73,7 @@ def train(
     recipe: Annotated[str, typer.Option(help="tuned or paper.")] = "tuned",
     flip: Annotated[
         str | None,
-        typer.Option(
-            help="horizontal, both or none. By default horizontal, unless classes have sides."
-        ),
+        typer.Option(help="horizontal (unless classes have sides), both or none."),
     ] = None,
     multi_scale: Annotated[
         bool | None,
