@@ -15,9 +15,9 @@ from timing import race
 from torchvision_models import seeded
 
 import tfdet
+from tfdet.backends.frozen import as_tensors, frozen
 from tfdet.imaging.read import read_image
-from tfdet.interpreters import Interpreters
-from tfdet.models.frozen import as_tensors, frozen
+from tfdet.runtimes.interpreters import Interpreters
 
 BACKGROUND_LEAD = 9.0
 """Added to the seeded logits, so that as many candidates pass as a trained model has."""

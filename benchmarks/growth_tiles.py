@@ -5,9 +5,9 @@ import time
 import numpy as np
 from PIL import Image
 
-from tfdet.imaging.detections import Detections
+from tfdet.detection.detections import Detections
+from tfdet.detection.tiles import detect_in_tiles
 from tfdet.imaging.read import ImageSource, read_image
-from tfdet.imaging.tiles import detect_in_tiles
 
 TILE = 320, 320
 SPACING, SIDE = 32, 24

@@ -24,6 +24,7 @@ MANY = 1000
 
 def main(model_path: str, data_path: str, folder: Path) -> None:
     model, data = tfdet.load(model_path), tfdet.load_dataset(data_path)
+    assert isinstance(model, tfdet.Detector)
     lite = tfdet.export_tflite(model, folder / "model.tflite")
     served = tfdet.export_saved_model(model, folder / "served")
     signature = tf.saved_model.load(str(served)).signatures["serving_default"]
@@ -54,7 +55,7 @@ def main(model_path: str, data_path: str, folder: Path) -> None:
     runs = {name: partial(way, [*many.iterdir()]) for name, way in ways.items()}
     race(f"Each of {MANY} images", runs, rounds=1, images=MANY, warm=False)
 
-    commands = {
+    commands: dict[str, list[object]] = {
         "--help": ["--help"],
         "check DATA": ["check", data_path],
         "detect, .tflite, one image": ["detect", lite, data[0].path],

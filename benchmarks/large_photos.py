@@ -8,9 +8,9 @@ from photos import PHOTOS, write_photo
 from PIL import Image
 from timing import race
 
+from tfdet.common.threads import in_threads
 from tfdet.imaging.read import read_header
 from tfdet.imaging.settings import Settings
-from tfdet.threads import in_threads
 
 SETTINGS = Settings(("any",), (416, 416))
 

@@ -28,10 +28,12 @@ def main(folder: Path, model_path: str, source: str, factor: str = "8", size: st
         ]
     reduced = sum(model.settings.place(np.multiply(e.size, times)).reduction > 1 for e in data)
     print(f"{reduced} of {len(data)} images can be reduced")
-    for title, images in {"every pixel": map(read_image, photos), "reduced": photos}.items():
+    for title, is_whole in {"every pixel": True, "reduced": False}.items():
         found = [
-            replace(each, boxes=each.boxes / times, source=None)
-            for each in (model.detect(image, 0.001) for image in images)
+            replace(each, boxes=each.boxes / times)
+            for each in (
+                model.detect(read_image(x) if is_whole else x, 0.001, None, 100) for x in photos
+            )
         ]
         metrics = coco_metrics(data, found)
         print(f"  {title:<40}AP {metrics['AP']:.3f}, AP50 {metrics['AP50']:.3f}")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
-from tfdet.threads import cpu_count
+from tfdet.common.threads import cpu_count
 
 THREADS = cpu_count()
 """What every contender is given."""

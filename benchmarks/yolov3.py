@@ -4,8 +4,10 @@ The weights are seeded, so each photo gets the threshold that a realistic number
 """
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yolov3_peers as peers
@@ -32,7 +34,7 @@ def main(folder: Path) -> None:
     default, exact = (tfdet.build_yolov3(weights=weights, precision=p) for p in ("auto", "float32"))
     network, photos = peers.plain_network(exact), small_to_large(folder)
     inputs = {size: (photo, threshold(exact, photo)) for size, photo in photos.items()}
-    floats = {
+    floats: dict[str, Callable[..., Any]] = {
         "OpenCV DNN": peers.with_opencv(weights, CFG),
         "Keras, combined NMS": peers.with_keras(exact, network),
         "tfdet": default.detect,

@@ -13,7 +13,7 @@ import tensorflow as tf
 from photos import PHOTOS
 from timing import THREADS
 
-from tfdet.backbones.layers import ConvBlock
+from tfdet.layers.blocks import ConvBlock
 from tfdet.models.detector import Detector
 
 SIDE, IOU = 416, 0.45

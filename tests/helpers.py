@@ -13,12 +13,12 @@ import pytest
 from PIL import ExifTags, Image
 
 import tfdet
-from tfdet.backbones.layers import ConvBlock
 from tfdet.data.sample import Sample
 from tfdet.data.scenes import SHAPES, draw_scene, write_scenes
 from tfdet.deploy.verify import Tolerance, agreement
-from tfdet.models.names import BUILDERS
+from tfdet.layers.blocks import ConvBlock
 from tfdet.models.yolo.output import CellOutput
+from tfdet.zoo.builders import BUILDERS
 
 # What turns an upright image into the pixels that a camera stores under each EXIF orientation.
 STORED = {

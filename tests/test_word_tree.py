@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfdet
+from tfdet.common.word_tree import pruned, read_tree
 from tfdet.ops import tree
-from tfdet.word_tree import pruned, read_tree
 
 ANIMALS = {"animal": {"dog": ["terrier", "poodle"], "cat": None}, "car": []}
 NAMES, PARENTS = ("animal", "dog", "terrier", "poodle", "cat", "car"), (-1, 0, 1, 1, 0, -1)

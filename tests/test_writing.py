@@ -13,11 +13,11 @@ from helpers import ENVIRONMENT, output_of, small_model, write_video
 from PIL import Image
 
 import tfdet
-from tfdet.files import written_whole
+from tfdet.common.files import written_whole
 
 WRITER = """
 import pathlib, sys
-from tfdet.files import written_whole
+from tfdet.common.files import written_whole
 with written_whole(pathlib.Path(sys.argv[1])) as draft:
     draft.write_text("half")
     print(flush=True)

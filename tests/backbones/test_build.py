@@ -6,7 +6,7 @@ import tensorflow as tf
 import tfdet
 from tfdet.backbones.build import build_backbone
 from tfdet.backbones.freeze import freeze_for_fine_tuning
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.layers.blocks import ConvBlock, walk
 
 
 def own_backbone(size, levels=5):

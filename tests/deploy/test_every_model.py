@@ -7,7 +7,7 @@ from PIL import Image
 
 import tfdet
 from tfdet.data.scenes import SHAPES
-from tfdet.models.names import BUILDERS
+from tfdet.zoo.builders import BUILDERS
 
 ONE_OF_EACH = "yolov1-tiny", "yolo9000", "yolov3-lite", "ssdlite", "faster-rcnn"
 BEST = {"score": 0.001, "max_detections": 100}

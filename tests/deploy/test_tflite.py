@@ -18,9 +18,9 @@ from helpers import (
 )
 
 import tfdet
-from tfdet.backbones.layers import walk
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import read_image
+from tfdet.layers.blocks import walk
 from tfdet.models.predictors import AnchorOutput, SlotOutput
 
 LIGHT = ["yolov1-tiny", "yolov3-lite", "ssdlite"]

@@ -5,7 +5,7 @@ from helpers import small_backbone
 from PIL import Image
 
 import tfdet
-from tfdet.models.names import BUILDERS
+from tfdet.zoo.builders import BUILDERS
 
 
 @pytest.mark.slow

@@ -6,11 +6,11 @@ from helpers import small_model, tiny_model
 from runs import log_of
 
 import tfdet
-from tfdet.backbones.layers import conv_blocks
 from tfdet.data import pipeline
 from tfdet.data.scenes import write_scenes
 from tfdet.engine.optimizers import rate_scales
-from tfdet.engine.recipes import choose_recipe
+from tfdet.engine.recipes import RecipeChoice
+from tfdet.layers.blocks import conv_blocks
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +124,7 @@ def test_a_trained_model_keeps_its_classes_and_anchors(run, trained, tmp_path):
     ],
 )
 def test_classes_that_are_named_for_a_side_are_not_mirrored(names, flip, chance):
-    assert choose_recipe(tiny_model(names), "tuned", flip, None).augment.flip_horizontal == chance
+    assert RecipeChoice(flip=flip).for_model(tiny_model(names)).augment.flip_horizontal == chance
 
 
 def test_only_pretrained_kernels_learn_more_slowly(trained):

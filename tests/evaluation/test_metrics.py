@@ -8,8 +8,8 @@ from pycocotools.cocoeval import COCOeval
 
 import tfdet
 from tfdet.evaluation.coco import coco_metrics
-from tfdet.evaluation.evaluate import METRICS
 from tfdet.evaluation.voc import voc_metrics
+from tfdet.tasks.evaluate import METRICS
 
 A, B, C = [0, 0, 10, 10], [20, 0, 30, 10], [100, 100, 200, 200]
 AP_METRICS = ("coco", "voc07", "voc12")

@@ -9,7 +9,7 @@ import pytest
 from helpers import detections, offline, sample
 
 import tfdet
-from tfdet.evaluation.errors import NOTHING, curves, verdict
+from tfdet.evaluation.mistakes import NOTHING, curves, verdict
 from tfdet.evaluation.report import write_report
 
 SCRIPT = "<script>document.title='ran'</script>"

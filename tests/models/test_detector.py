@@ -12,10 +12,10 @@ from helpers import (
 from PIL import Image
 
 import tfdet
-from tfdet.backbones.layers import walk
+from tfdet.backends import graph_cache
+from tfdet.backends.graphs import live_graph
 from tfdet.data.scenes import SHAPES
-from tfdet.models import graph_cache
-from tfdet.models.inference import live_graph
+from tfdet.layers.blocks import walk
 
 
 @pytest.fixture(scope="module")

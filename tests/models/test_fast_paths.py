@@ -12,14 +12,14 @@ from tensorflow.lite.python import convert
 from tensorflow.python.eager import execute
 
 import tfdet
-from tfdet import fallback
-from tfdet.backbones.layers import conv_blocks, walk
+from tfdet.backends import graph_cache, onednn
+from tfdet.backends.graphs import cpu_graph, live_graph
+from tfdet.common import fallback
 from tfdet.deploy.flatbuffer import Graph
 from tfdet.engine.optimizers import FusedAdamW
-from tfdet.interpreters import Interpreters
-from tfdet.models import graph_cache, onednn
-from tfdet.models.inference import cpu_graph, live_graph
+from tfdet.layers.blocks import conv_blocks, walk
 from tfdet.ops.sparse import weighted_rows
+from tfdet.runtimes.interpreters import Interpreters
 
 INT8 = 9
 has_onednn = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is for x86 processors")
@@ -86,7 +86,7 @@ def test_a_depthwise_network_runs_on_litert(monkeypatch):
 
 
 def test_without_litert_it_runs_on_tensorflow(monkeypatch, notes):
-    monkeypatch.setattr("tfdet.models.litert.Interpreters", None)
+    monkeypatch.setattr("tfdet.backends.litert.Interpreters", None)
     assert_detects(tiny(depthwise=True))
     assert ["LiteRT" in note for note in notes()] == [True]
 

@@ -15,7 +15,7 @@ from helpers import (
 )
 
 import tfdet
-from tfdet.backbones.layers import conv_blocks
+from tfdet.layers.blocks import conv_blocks
 
 IMAGES, TRUTH = uneven_batch((64, 64), [2, 3])
 

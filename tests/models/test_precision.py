@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdet.backbones.layers import ConvBlock
-from tfdet.models.precision import computing_in
+from tfdet.layers.blocks import ConvBlock
+from tfdet.layers.precision import computing_in
 
 
 def test_layers_that_train_in_float32_fit_in_among_those_in_bfloat16():

@@ -11,10 +11,10 @@ from libdarknet import Network
 from PIL import Image
 
 import tfdet
+from tfdet.common.word_tree import read_tree
 from tfdet.models.yolo.cells import CellDecoder
 from tfdet.models.yolo.decoder import SoftmaxDecoder, YoloDecoder
 from tfdet.ops import tree
-from tfdet.word_tree import read_tree
 
 pytestmark = pytest.mark.slow
 

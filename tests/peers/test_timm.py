@@ -7,7 +7,7 @@ from torch.nn import functional
 
 import tfdet
 from tfdet.backbones.build import build_backbone
-from tfdet.weights import timm
+from tfdet.weights.pytorch import timm
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 
 import tfdet
-from tfdet.weights.checkpoint import read_checkpoint
+from tfdet.weights.pytorch.checkpoint import read_checkpoint
 
 pytestmark = pytest.mark.slow
 formats = pytest.mark.parametrize("zipped", [True, False], ids=["zipped", "legacy"])

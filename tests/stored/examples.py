@@ -7,8 +7,8 @@ import numpy as np
 from helpers import lively, pattern, sample
 
 import tfdet
-from tfdet.backbones.layers import ConvBlock
 from tfdet.data.dataset import Dataset
+from tfdet.layers.blocks import ConvBlock
 
 CLASSES = ("circle", "square", "triangle")
 PERIOD = 37  # weights that repeat pack into a few kilobytes

@@ -10,9 +10,10 @@ from typer.testing import CliRunner
 
 import tfdet
 from tfdet.cli.main import app
-from tfdet.models.names import BUILDERS
-from tfdet.weights.catalogue import best_published, converted
+from tfdet.weights.catalogue import best_published
 from tfdet.weights.download import cache_folder
+from tfdet.zoo.builders import BUILDERS
+from tfdet.zoo.published import converted
 
 pytestmark = pytest.mark.skipif(not DARKNET.exists(), reason="needs Debian's darknet package")
 KEY = ("yolov3-tiny", "coco")

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 import tfdet
 from tfdet.cli.main import app
-from tfdet.weights.cfg import read_cfg
-from tfdet.weights.cfg_model import _plan
+from tfdet.weights.darknet.cfg import read_cfg
+from tfdet.weights.darknet.cfg_model import _plan
 
 CFG = Path(__file__).with_name("v4_like.cfg")
 TEXT = CFG.read_text()

@@ -5,8 +5,8 @@ from darknet_files import DARKNET, write_weights
 from PIL import Image
 
 import tfdet
-from tfdet.backbones.batch_norm import BatchNorm, has_learnt
-from tfdet.backbones.layers import walk
+from tfdet.layers.batch_norm import BatchNorm, has_learnt
+from tfdet.layers.blocks import walk
 
 pytestmark = pytest.mark.skipif(
     not DARKNET.exists(), reason="needs the cfgs of Debian's darknet package"

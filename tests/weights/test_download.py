@@ -9,9 +9,11 @@ import pytest
 from publisher import mirroring
 
 import tfdet
-from tfdet.models.names import BUILDERS
-from tfdet.weights import catalogue, download, timm
+from tfdet.weights import download
 from tfdet.weights.download import Remote, fetch
+from tfdet.weights.pytorch import timm
+from tfdet.zoo.builders import BUILDERS
+from tfdet.zoo.published import converted
 
 CONTENT = np.random.default_rng(0).bytes(1000)
 REMOTE = Remote(
@@ -95,7 +97,7 @@ def test_a_file_in_the_users_folder_is_taken_as_it_is(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("name", "dataset"), tfdet.CATALOGUE)
 def test_the_advice_names_a_backbone_that_has_imagenet_weights(name, dataset):
     with pytest.raises(tfdet.WeightsError, match="--weights none") as failure:
-        catalogue.converted(name, dataset)
+        converted(name, dataset)
     (backbone,) = re.findall(r"--backbone (\S+) --weights imagenet", str(failure.value))
     assert backbone in timm.IMAGENET
 

@@ -3,7 +3,7 @@ import pytest
 from safetensors.numpy import save
 
 import tfdet
-from tfdet.weights import timm
+from tfdet.weights.pytorch import timm
 
 
 def test_a_failed_download_never_falls_back_to_random_weights(monkeypatch):

@@ -8,11 +8,11 @@ import keras
 from keras import KerasTensor
 
 from tfdet.backbones.darknet import darknet19, darknet53, darknet_tiny
-from tfdet.backbones.layers import FeatureMaps, walk
 from tfdet.backbones.mobilenet import mobilenet_v2, mobilenet_v3
 from tfdet.backbones.resnet import resnet18, resnet50
 from tfdet.backbones.vgg import vgg16
-from tfdet.errors import TfdetError, check_choice
+from tfdet.common.errors import TfdetError, check_choice
+from tfdet.layers.blocks import FeatureMaps, walk
 
 Backbones = Mapping[str, Callable[[KerasTensor], FeatureMaps]]
 

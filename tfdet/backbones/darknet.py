@@ -2,7 +2,7 @@
 
 from keras import KerasTensor, layers
 
-from tfdet.backbones.layers import ConvBlock, FeatureMaps
+from tfdet.layers.blocks import ConvBlock, FeatureMaps
 
 # Each stage's convolutions, as filters and kernel size.
 EXTRACTION_STAGES = (

@@ -2,7 +2,7 @@
 
 from keras import layers
 
-from tfdet.backbones.layers import ConvBlock, FeatureMaps, Upsample
+from tfdet.layers.blocks import ConvBlock, FeatureMaps, Upsample
 
 
 def feature_pyramid(maps: FeatureMaps, width: int, normalize: bool) -> FeatureMaps:

@@ -3,8 +3,8 @@
 import keras
 import numpy as np
 
-from tfdet.backbones.layers import ConvBlock, walk
-from tfdet.fallback import attempt
+from tfdet.common.fallback import attempt
+from tfdet.layers.blocks import ConvBlock, walk
 
 FROZEN_UP_TO_STRIDE = 8
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from keras import KerasTensor, layers
 
-from tfdet.backbones.layers import ConvBlock, FeatureMaps, imagenet_normalize
+from tfdet.layers.blocks import ConvBlock, FeatureMaps, imagenet_normalize
 
 
 class Stage(NamedTuple):

@@ -2,7 +2,7 @@
 
 from keras import KerasTensor, layers
 
-from tfdet.backbones.layers import ConvBlock, FeatureMaps, imagenet_normalize
+from tfdet.layers.blocks import ConvBlock, FeatureMaps, imagenet_normalize
 
 
 def resnet18(images: KerasTensor) -> FeatureMaps:

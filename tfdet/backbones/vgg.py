@@ -2,7 +2,7 @@
 
 from keras import KerasTensor, layers
 
-from tfdet.backbones.layers import ConvBlock, FeatureMaps, imagenet_normalize
+from tfdet.layers.blocks import ConvBlock, FeatureMaps, imagenet_normalize
 
 STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 """The width and depth of each."""

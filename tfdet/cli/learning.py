@@ -2,14 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import tfdet
 from tfdet.cli import options, tables
 from tfdet.cli.tables import show
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.zoo.names import DEFAULT_MODEL, MODEL_NAMES
 
 STARTED = time.monotonic()
 
@@ -21,7 +22,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="A new or empty folder.")] = Path("tfdet-demo"),
 ) -> None:
     """Generate scenes, train on them, score the model, export it and draw what it finds."""
-    from tfdet.demo import run_demo
+    from tfdet.tasks.demo import run_demo
 
     result = run_demo(out)
     for name, path in result.models.items():
@@ -36,9 +37,7 @@ def train(
     model: Annotated[
         str | None,
         typer.Option(
-            help="yolov3-lite (the default), yolov3, yolov3-tiny, yolov3-spp, yolov2, yolov2-tiny, "
-            "yolo9000, yolov1, yolov1-tiny, ssd300, ssd512, ssdlite, faster-rcnn, faster-rcnn-v2, "
-            "or a .keras file."
+            help=f"A .keras file, or one of {', '.join(MODEL_NAMES)}. By default {DEFAULT_MODEL}."
         ),
     ] = None,
     backbone: Annotated[
@@ -152,7 +151,7 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Train several models under one budget each, and plot their accuracy against their cost."""
-    arguments = dict(locals()) | {"models": options.parse_list(models)}
+    arguments: dict[str, Any] = dict(locals()) | {"models": options.parse_list(models)}
     del arguments["as_json"]
     rows = tfdet.compare(**arguments)
     show(rows, as_json, tables.print_comparison)

@@ -8,8 +8,8 @@ import typer
 
 from tfdet.cli import datasets, learning, porting, using
 from tfdet.cli.quiet import quietly
-from tfdet.console import note
-from tfdet.errors import TfdetError
+from tfdet.common.console import note
+from tfdet.common.errors import TfdetError
 
 app = typer.Typer(
     help="Train, run and export object detectors.",

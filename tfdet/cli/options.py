@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tfdet.errors import TfdetError
+from tfdet.common.errors import TfdetError
 
 # Not a Path, which would turn gs://bucket into gs:/bucket.
 Data = Annotated[

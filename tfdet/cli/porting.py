@@ -7,9 +7,9 @@ import typer
 
 import tfdet
 from tfdet.cli import options
-from tfdet.console import note
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import check_suffix
+from tfdet.common.console import note
+from tfdet.common.errors import TfdetError, check_choice
+from tfdet.common.files import check_suffix
 
 app = typer.Typer()
 
@@ -74,7 +74,7 @@ def import_weights(
     """Turn another framework's weights into a model."""
     check_suffix(out, ".keras")
     from tfdet.models.storage import save_keras
-    from tfdet.weights.checkpoint import SUFFIXES
+    from tfdet.weights.pytorch.checkpoint import SUFFIXES
 
     if cfg is None and weights.suffix.lower() in SUFFIXES:
         detector = tfdet.from_torchvision(weights, model, names, resize)

@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 
-from tfdet.console import console
-from tfdet.errors import TfdetError
+from tfdet.common.console import console
+from tfdet.common.errors import TfdetError
 
 STDERR = 2
 SHOWN_BYTES = 4000

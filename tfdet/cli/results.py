@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, takewhile
 from pathlib import Path
 
-from tfdet.console import note, progress_bar
-from tfdet.detecting.outputs import Writer
-from tfdet.detecting.results import Result
-from tfdet.engine.interrupts import Interrupts, leave
-from tfdet.imaging.detect import FAINT_SCORE
+from tfdet.common.console import note, progress_bar
+from tfdet.common.interrupts import Interrupts, leave
+from tfdet.detect_files.outputs import Writer
+from tfdet.detect_files.results import Result
+from tfdet.detection.detects import FAINT_SCORE
 
 
 def written(results: Iterator[Result], write: Writer) -> Iterator[Result]:

@@ -8,8 +8,8 @@ import typer
 import tfdet
 from tfdet.cli import options, tables
 from tfdet.cli.tables import show
-from tfdet.console import note
-from tfdet.errors import TfdetError
+from tfdet.common.console import note
+from tfdet.common.errors import TfdetError
 
 app = typer.Typer()
 
@@ -37,9 +37,9 @@ def detect(
 ) -> None:
     """Find objects in images and videos."""
     from tfdet.cli.results import print_results, written
-    from tfdet.detecting.outputs import choose_writer
-    from tfdet.detecting.results import results_in
-    from tfdet.detecting.sources import list_sources
+    from tfdet.detect_files.outputs import choose_writer
+    from tfdet.detect_files.results import results_in
+    from tfdet.detect_files.sources import list_sources
 
     errors = []
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tfdet.common.files import PathLike, check_suffix, written_whole
 from tfdet.data.formats.records import Finding
 from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
 from tfdet.data.sheet import draw_sheet
 from tfdet.data.thumbnails import read_thumbnails
-from tfdet.files import PathLike, check_suffix, written_whole
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import encoded
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tfdet.class_names import match_names
+from tfdet.common.class_names import match_names
+from tfdet.common.errors import DatasetError
+from tfdet.common.files import PathLike
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats.folders import list_files
 from tfdet.data.formats.records import Findings, UnreadableError, refuse
 from tfdet.data.sample import Sample
-from tfdet.errors import DatasetError
-from tfdet.files import PathLike
 from tfdet.imaging.read import IMAGE_SUFFIXES, read_header
 
 MOST_PER_BOXED_IMAGE = 4
@@ -38,7 +38,8 @@ def load_classification(path: PathLike) -> Dataset:
             if not parts:
                 raise UnreadableError("it is in no class's folder")
             label, nowhere = np.array([labels[parts[0]]], "int32"), np.zeros((1, 4), "float32")
-            samples.append(Sample(file, read_header(file)[0], nowhere, label, no, no, np.zeros(1)))
+            size, _ = read_header(file)
+            samples.append(Sample(file, size, nowhere, label, no, no, np.zeros(1), None, names))
     refuse(findings.problems)
     return Dataset(samples, names)
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfdet.common.errors import TfdetError, check_choice
+from tfdet.common.files import PathLike, contents, written_whole
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats import writers
 from tfdet.data.formats.finding import stem_and_suffix
 from tfdet.data.load import DatasetFiles, check_outside
 from tfdet.data.sample import Sample
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, contents, written_whole
 
 WRITERS = {
     "coco": writers.write_coco,

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from tfdet.class_names import ANY_OBJECT, is_numbered, match_names
+from tfdet.common.class_names import ANY_OBJECT, is_numbered, match_names
+from tfdet.common.errors import DatasetError
 from tfdet.data.augment import Augmentation
 from tfdet.data.pipeline import Batches
 from tfdet.data.sample import Sample
-from tfdet.errors import DatasetError
-from tfdet.imaging.detect import Detects
+from tfdet.detection.detects import Detects
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings
 
@@ -33,7 +33,13 @@ class Dataset:
     def __iter__(self) -> Iterator[Sample]:
         return iter(self.samples)
 
-    def __getitem__(self, index: int | slice) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Dataset: ...
+
+    def __getitem__(self, index: int | slice) -> Sample | Dataset:
         if isinstance(index, slice):
             return Dataset(self.samples[index], self.class_names)
         return self.samples[index]
@@ -83,9 +89,9 @@ class Dataset:
                 f"{', '.join(class_names)}. Pair them with --class-map DATASET_NAME=MODEL_NAME."
             )
         labels = np.array([-1 if match is None else match for match in matches], "int32")
-        return Dataset(
-            [replace(sample, labels=labels[sample.labels]) for sample in self], class_names
-        )
+        names = tuple(class_names)
+        renamed = [replace(each, labels=labels[each.labels], class_names=names) for each in self]
+        return Dataset(renamed, names)
 
     def pipeline(
         self,

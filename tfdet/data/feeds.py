@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 
+from tfdet.common.threads import cpu_count
 from tfdet.data.pipeline import Batches, Example
-from tfdet.threads import cpu_count
 
 PREFETCH = 2
 

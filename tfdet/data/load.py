@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.common.errors import DatasetError, TfdetError
+from tfdet.common.files import PathLike
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats.recognise import read_any
 from tfdet.data.formats.records import Finding, Findings, Record, refuse
 from tfdet.data.formats.split_names import canonical_split
 from tfdet.data.repair import to_samples
 from tfdet.data.sample import Sample
-from tfdet.errors import DatasetError, TfdetError
-from tfdet.files import PathLike
 
 TRAIN_SPLITS = ("train", "trainval")
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from tfdet.common.errors import DatasetError
 from tfdet.data.dataset import Dataset
 from tfdet.data.formats.records import Annotation, Index, Record, UnreadableError
 from tfdet.data.load import accept
 from tfdet.data.repair import to_samples
-from tfdet.errors import DatasetError
 from tfdet.imaging.read import ImageSource
 
 
 def make_dataset(
     images: Sequence[ImageSource],
-    boxes: Sequence[Any],
-    labels: Sequence[Sequence[str | int]],
+    boxes: Sequence[Any] | np.ndarray,
+    labels: Sequence[Sequence[str | int] | np.ndarray] | np.ndarray,
     class_names: Sequence[str] | None = None,
 ) -> Dataset:
     """Return a dataset of what is in memory. Each argument but the last has an entry an image.

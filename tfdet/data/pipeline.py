@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.common.errors import DatasetError, ImageError, TfdetError
 from tfdet.data.augment import MOSAIC_TILES, Augmentation, Tile, compose
 from tfdet.data.order import Epoch, Shuffler
 from tfdet.data.sample import Sample
-from tfdet.errors import DatasetError, ImageError, TfdetError
 from tfdet.imaging.read import Size, read_image
 from tfdet.imaging.resize import GREY, blank, padding_colour
 from tfdet.imaging.settings import Settings

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfdet.common.errors import ImageError
 from tfdet.data.formats.finding import stem_and_suffix
 from tfdet.data.formats.records import Finding, Findings, Record
 from tfdet.data.sample import Sample
-from tfdet.errors import ImageError
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import ORIENTATIONS, Size, read_header
 
@@ -115,6 +115,7 @@ def to_samples(
             hard[own],
             area[own],
             record.embedded,
+            class_names,
         )
         for record, frame, own in zip(
             records, frames, starmap(slice, pairwise(bounds)), strict=True

@@ -1,10 +1,13 @@
 """One labelled image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from tfdet.imaging.draw import draw_boxes, read_at_side
 from tfdet.imaging.read import ImageSource, Size, read_image
 
 
@@ -20,6 +23,7 @@ class Sample:
         difficult: `(n,)`; such an object is trained on, but finding or missing it is not scored.
         areas: `(n,)`; what COCO's size ranges go by: the mask's area where known, else the box's.
         embedded: The image, if it is in a shard or in memory. `path` is then only a name.
+        class_names: Those of its dataset.
     """
 
     path: Path
@@ -30,6 +34,12 @@ class Sample:
     difficult: np.ndarray
     areas: np.ndarray
     embedded: ImageSource | None = field(default=None, repr=False)
+    class_names: Sequence[str] = field(default=(), repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        """The class name of each box, or its label's number if the sample has no `class_names`."""
+        return [self.class_names[at] if self.class_names else str(at) for at in self.labels]
 
     @property
     def source(self) -> ImageSource:
@@ -49,6 +59,12 @@ class Sample:
     def image(self) -> np.ndarray:
         """Return the upright image as RGB uint8."""
         return np.array(read_image(self.source))
+
+    def draw(self, side: int | None = None, *, captions: bool = True) -> Image.Image:
+        """Return the image with its labelled boxes and their names, resized to a longer `side`."""
+        image, scale = read_at_side(self.source, self.size, side)
+        remarks = ["" if captions else None] * len(self.labels)
+        return draw_boxes(image, self.boxes * scale, self.labels, self.names, remarks)
 
     def objects(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the boxes and labels to train on."""

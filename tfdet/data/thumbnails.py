@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfdet.common.errors import ImageError
+from tfdet.common.threads import in_threads
 from tfdet.data.formats.records import Finding
 from tfdet.data.sample import Sample
-from tfdet.errors import ImageError
 from tfdet.imaging.read import read_image
-from tfdet.threads import in_threads
 
 SIDE = 16
 IMAGES_A_TASK = 32

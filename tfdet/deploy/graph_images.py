@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tfdet.imaging.read import ORIENTATIONS
-from tfdet.imaging.resize import JPEG_REDUCTIONS, Placement, padding_colour
+from tfdet.imaging.read import JPEG_REDUCTIONS, ORIENTATIONS
+from tfdet.imaging.resize import Placement, padding_colour
+from tfdet.ops.images import pad_images
 
 HEADER_BYTES = 2**17  # room for a full-size segment before the EXIF one
 ORIENTATION_TAG = 0x0112
@@ -62,8 +63,7 @@ def padded(batch: tf.Tensor, placement: Placement) -> tf.Tensor:
     after = placement.canvas - placement.fitted - before
     if placement.xp is np and not after.any():
         return batch
-    margins = [(0, 0), (before[0], after[0]), (before[1], after[1]), (0, 0)]
-    return tf.pad(batch - colour, margins) + colour
+    return pad_images(batch, before, after, colour)
 
 
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
-from tfdet.deploy.contract import LABELS
+from tfdet.runtimes.contract import LABELS
 
 BUFFER_NAME = "TFLITE_METADATA"
 IDENTIFIER = b"M001"

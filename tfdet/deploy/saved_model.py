@@ -11,17 +11,17 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from tfdet.backends.graphs import InferenceGraph, portable_graph
+from tfdet.backends.network import Network
+from tfdet.common.errors import TfdetError, check_choice
+from tfdet.common.files import PathLike, contents, disk_errors
 from tfdet.deploy import graph_images
-from tfdet.deploy.contract import SAVED_MODEL_DESCRIPTION, WANTED, describe, versions_in
 from tfdet.deploy.source import Source, generated_scenes
 from tfdet.deploy.verify import write_checked
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, contents, disk_errors
 from tfdet.imaging.read import Size
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
-from tfdet.models.detector import Detector
-from tfdet.models.inference import InferenceGraph, portable_graph
+from tfdet.runtimes.contract import SAVED_MODEL_DESCRIPTION, WANTED, describe, versions_in
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 CONTENTS = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
@@ -30,27 +30,23 @@ MODEL_FILE_SUFFIXES = (".tflite", ".keras", ".onnx", ".h5", ".pb")
 Outputs = dict[str, tf.Tensor]
 
 
-def export_saved_model(model: Detector | PathLike, out: PathLike, **options: Any) -> Path:
-    """Write the next version under `out` (`out/1`, `out/2`, ...) and return its path.
-
-    The options are `write_saved_model`'s.
-    """
-    _check_is_folder_name(out := Path(out))
-    if out.is_file() or (out / "saved_model.pb").exists():
-        raise TfdetError(f"{out} exists, and is not a folder of model versions.")
-    version = 1 + max((int(folder.name) for folder in versions_in(out)), default=0)
-    return write_saved_model(model, out / str(version), **options)
+def write_next_version(model: Network, folder: Path, **options: Any) -> Path:
+    """Write a SavedModel as the next numbered version in `folder`, and return its path."""
+    _check_is_folder_name(folder)
+    if folder.is_file() or (folder / "saved_model.pb").exists():
+        raise TfdetError(f"{folder} exists, and is not a folder of model versions.")
+    version = 1 + max((int(each.name) for each in versions_in(folder)), default=0)
+    return write_saved_model(model, folder / str(version), **options)
 
 
 def write_saved_model(
-    model: Detector | PathLike, path: PathLike, *, precision: str = "float32", **options: Any
+    model: Network, path: PathLike, *, precision: str = "float32", **options: Any
 ) -> Path:
     """Write a SavedModel at `path` itself, in place of any that is there.
 
     Args:
         precision: "bfloat16" or "float16" is faster on a server that has it, and slow on any other.
-        options: `size`, `score`, `iou`, `max_detections`, `data`, `split` and `images`, as for
-            `export_tflite`.
+        options: The keywords of `Source.of`.
     """
     _check_is_folder_name(path := Path(path))
     held = {child.name for child in contents(path)} - {".DS_Store"}

@@ -5,26 +5,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from tfdet.console import note
+from tfdet.backends.graphs import require_tensorflow
+from tfdet.backends.network import Network
+from tfdet.common.console import note
+from tfdet.common.errors import DatasetError, TfdetError
+from tfdet.common.files import PathLike
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
 from tfdet.data.scenes import SHAPES, draw_scene
-from tfdet.errors import DatasetError, TfdetError
-from tfdet.files import PathLike
-from tfdet.imaging.crowding import room_for
+from tfdet.detection.crowding import room_for
 from tfdet.imaging.read import Size
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import LOWEST_SCORE, Settings, check_fraction
-from tfdet.loading import as_model
-from tfdet.models.detector import Detector
-from tfdet.models.inference import require_tensorflow
 
 SCORING_SPLITS = ("val", "test")
 
 
 @dataclass(frozen=True)
 class Source:
-    model: Detector
+    model: Network
     """A float32 twin of the user's, at the size and with the NMS that were asked for."""
     settings: Settings
     """The export's."""
@@ -48,7 +47,7 @@ class Source:
     @classmethod
     def of(
         cls,
-        model: Detector | PathLike,
+        model: Network,
         size: int | str | Size | None = None,
         score: float = LOWEST_SCORE,
         iou: float | None = None,
@@ -63,10 +62,8 @@ class Source:
         if data is None and (split or images):
             raise TfdetError("--split and --images go with --data.")
         files = data if data is None or isinstance(data, Dataset) else DatasetFiles(data, images)
-        detector = as_model(model)
-        if not isinstance(detector, Detector):
-            raise TfdetError(f"{model} is an export already; export from the .keras file.")
-        twin = as_model(detector.twin(), "float32")
+        twin = model.twin()
+        twin.precision = "float32"
         scoring = calibration = None
         if files is not None:
             scoring = as_dataset(files, split, None, (*SCORING_SPLITS, *TRAIN_SPLITS))

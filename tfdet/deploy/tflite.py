@@ -6,30 +6,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
-from tfdet.console import note
-from tfdet.data.dataset import Dataset
+from tfdet.backends.frozen import as_variables, frozen
+from tfdet.backends.litert import safe_iou
+from tfdet.backends.network import Network
+from tfdet.common.console import note
+from tfdet.common.errors import TfdetError, check_choice
+from tfdet.common.files import PathLike, check_suffix, disk_errors
 from tfdet.deploy import metadata
-from tfdet.deploy.contract import DESCRIPTION, LABELS, NMS_GRAPH, WANTED, describe
 from tfdet.deploy.flatbuffer import Graph, Op, Operator
 from tfdet.deploy.graph_images import padded
 from tfdet.deploy.int8.calibration import canvases
 from tfdet.deploy.int8.quantize import to_int8
 from tfdet.deploy.source import Source
 from tfdet.deploy.verify import write_checked
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike, check_suffix, disk_errors
-from tfdet.imaging.read import Size
-from tfdet.imaging.settings import LOWEST_SCORE
-from tfdet.models.detector import Detector
-from tfdet.models.frozen import as_variables, frozen
-from tfdet.models.litert import safe_iou
 from tfdet.ops.sparse import plain_ops_only
+from tfdet.runtimes.contract import DESCRIPTION, LABELS, NMS_GRAPH, WANTED, describe
 
 OUTPUTS = ("location", "category", "score", "count")
 """In the order of the detectors that TensorFlow published."""
@@ -37,45 +35,21 @@ OUTPUTS = ("location", "category", "score", "count")
 Outputs = dict[str, tf.Tensor]
 
 
-def export_tflite(
-    model: Detector | PathLike,
-    out: PathLike,
-    *,
-    quantize: str | None = None,
-    nms: bool = True,
-    data: Dataset | PathLike | None = None,
-    split: str | None = None,
-    images: PathLike | None = None,
-    size: int | str | Size | None = None,
-    score: float = LOWEST_SCORE,
-    iou: float | None = None,
-    max_detections: int | None = None,
+def write_tflite(
+    model: Network, out: PathLike, *, quantize: str | None = None, nms: bool = True, **options: Any
 ) -> Path:
-    """Write a `.tflite` file, with NMS and the class names inside, and return its path.
-
-    Args:
-        quantize: None for float32, "float16" or "int8".
-        nms: If not, the graph ends at every box's scores, so that a phone's GPU can run all of it.
-        data: A dataset or its path, to score the file on. int8 is calibrated on its train split.
-        split: The split to score on; by default "val", else "test".
-        images: The image folder of `data`, if it lies elsewhere.
-        size: The fixed input size; by default, that of the training images at the model's size.
-        iou: That of NMS. This and `max_detections` default to the model's.
-        score: The lowest score to keep.
-    """
+    """Write a `.tflite` file and return its path. The `options` are the keywords of `Source.of`."""
     check_suffix(out := Path(out), ".tflite")
     if quantize is not None:
         check_choice("quantization", quantize, ("int8", "float16"))
-    if quantize == "int8" and data is None:
+    if quantize == "int8" and options.get("data") is None:
         raise TfdetError("int8 needs images to calibrate on: pass --data with the training set.")
-    source = Source.of(
-        model, size, score, iou, max_detections, data, split, images, calibrate=quantize == "int8"
-    )
+    source = Source.of(model, **options, calibrate=quantize == "int8")
     if not nms and source.model.proposes:
         raise TfdetError("Faster R-CNN needs NMS between its stages, so it has no --no-nms form.")
     source = replace(source, settings=source.settings.with_fixed_canvas())
     height, width = source.frame.fitted
-    if size is None and height != width:
+    if options.get("size") is None and height != width:
         turned = "{1}x{0}".format(*source.settings.input_size)
         note(f"The input is fixed at {height}x{width}. For turned photos, --size {turned}.")
     return write_checked(source, partial(_write, quantize=quantize, nms=nms), out, not quantize)

@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfdet.console import note, sparing_logging
+from tfdet.backends.graphs import live_graph
+from tfdet.common.console import note, sparing_logging
+from tfdet.common.errors import TfdetError
+from tfdet.common.files import contents, written_whole
 from tfdet.deploy.source import Source, generated_scenes
-from tfdet.errors import TfdetError
-from tfdet.evaluation.evaluate import evaluate
-from tfdet.files import contents, written_whole
+from tfdet.detection.detections import Detections
+from tfdet.detection.detects import Detects
+from tfdet.evaluation.scoring import detect_all, score_all
 from tfdet.imaging.boxes import ious
-from tfdet.imaging.detect import Detects
-from tfdet.imaging.detections import Detections
 from tfdet.imaging.read import read_image
-from tfdet.loading import load
-from tfdet.models.inference import live_graph
 from tfdet.ops.nms import SECOND_CLASS_SHARE
+from tfdet.runtimes.opening import open_export
 
 PROBES = 4
 MOST_SCORED = 500
@@ -54,14 +54,14 @@ def write_checked(
     # Not a folder that has appeared since: that is another export's version.
     with written_whole(path, replace_folder=bool(contents(path))) as draft, sparing_logging():
         write(source, draft)
-        exported = load(draft)
+        exported = open_export(draft)
         if not exported.is_consistent(probes[0]):
             raise TfdetError(f"{path} was not written: its signatures disagree.")
         share, seconds = _compare(source, exported, probes, tolerance)
         if share is None and source.score > 0:  # empty lists would agree whatever the graph does
             unfiltered, twin = replace(source, score=0), draft.with_name(f"all-{draft.name}")
             write(unfiltered, twin)
-            share, _ = _compare(unfiltered, load(twin), probes, tolerance)
+            share, _ = _compare(unfiltered, open_export(twin), probes, tolerance)
         if share is not None and not share >= tolerance.share:
             advice = "" if exact else " Its precision may be too low for this model."
             raise TfdetError(
@@ -155,6 +155,7 @@ def _scores(source: Source, exported: Detects) -> list[str]:
     if (data := source.scoring) is None or not any(len(sample.labels) for sample in data):
         return []
     _, data = data.hold_out(MOST_SCORED / len(data))
-    before, after = (evaluate(model, data) for model in (source.model, exported))
+    data = data.for_classes(exported.class_names)
+    before, after = (score_all(data, detect_all(model, data)) for model in (source.model, exported))
     changes = (f"{key} {before[key] or 0:.3f} -> {after[key] or 0:.3f}" for key in ("AP", "AP50"))
     return [f"On {len(data)} images, from the model to the export: {', '.join(changes)}."]

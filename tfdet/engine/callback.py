@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import keras
 
+from tfdet.common.errors import TfdetError
 from tfdet.data.dataset import Dataset
-from tfdet.errors import TfdetError
 
 
 class Callback(keras.callbacks.Callback):

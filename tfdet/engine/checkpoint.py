@@ -1,18 +1,16 @@
 """All that a run needs to go on, in one file that is replaced whole."""
 
 import json
-import time
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfdet.errors import WeightsError, check_format
-from tfdet.files import written_whole
+from tfdet.common.errors import WeightsError, check_format
+from tfdet.common.files import written_whole
 
 FORMAT_VERSION = 1
-SAVING_SHARE = 0.02
 
 State = dict[str, Any]
 """JSON's types, with NumPy arrays anywhere among them."""
@@ -43,20 +41,3 @@ def read_checkpoint(path: Path) -> State:
         raise WeightsError(f"{path} is damaged ({error}). The run cannot resume.") from None
     check_format(path, state["format_version"], FORMAT_VERSION)
     return dict(state)
-
-
-class Pace:
-    """A checkpoint is due every `seconds`, and between epochs as often as is cheap."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._last = time.monotonic()
-        self._cost = 0.0
-
-    def is_due(self, between_epochs: bool) -> bool:
-        wait = min(self._seconds, self._cost / SAVING_SHARE) if between_epochs else self._seconds
-        return time.monotonic() - self._last >= wait
-
-    def saved(self, began: float) -> None:
-        self._last = time.monotonic()
-        self._cost = self._last - began

@@ -7,9 +7,9 @@ from typing import Any
 
 import keras
 
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.common.files import written_whole
 from tfdet.engine.checkpoint import State
-from tfdet.files import written_whole
 
 
 def spare_log(log: Path) -> Path:

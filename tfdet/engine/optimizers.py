@@ -7,11 +7,11 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfdet.backbones.batch_norm import has_learnt
-from tfdet.backbones.layers import ConvBlock, conv_blocks, walk
+from tfdet.common.fallback import attempt
 from tfdet.engine.checkpoint import State
 from tfdet.engine.recipes import Recipe
-from tfdet.fallback import attempt
+from tfdet.layers.batch_norm import has_learnt
+from tfdet.layers.blocks import ConvBlock, conv_blocks, walk
 from tfdet.models.detector import Detector
 from tfdet.models.predictors import Predictor
 

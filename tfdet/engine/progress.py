@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfdet.console import note, progress_bar
+from tfdet.common.console import note, progress_bar
+from tfdet.common.errors import TfdetError
 from tfdet.engine.schedule import Schedule
-from tfdet.errors import TfdetError
 
 
 class ProgressBar(keras.callbacks.Callback):

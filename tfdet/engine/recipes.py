@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from tfdet.common.errors import check_choice, check_positive
 from tfdet.data.augment import Augmentation
-from tfdet.errors import check_choice
 
 if TYPE_CHECKING:
     from tfdet.models.detector import Detector
@@ -113,28 +113,41 @@ RECIPES = {
 FLIPS = {"horizontal": (0.5, 0.0), "both": (0.5, 0.5), "none": (0.0, 0.0)}
 
 
-def choose_recipe(
-    model: Detector,
-    recipe: str | Recipe,
-    flip: str | None,
-    multi_scale: bool | None,
-    is_format_1: bool = False,
-    **fields: Any,
-) -> Recipe:
-    """Return the recipe with those of the other arguments that are not None.
+@dataclass(frozen=True)
+class RecipeChoice:
+    """The keywords of `train` that say how to train. None leaves a setting to the recipe."""
 
-    Args:
-        is_format_1: Whether it is for resuming a run of that format, which keeps its augmentation.
-    """
-    if not isinstance(recipe, Recipe):
-        recipe = (RECIPES.get(model.name) or RECIPES[model.family])[recipe]
-        if not is_format_1:
-            recipe = replace(recipe, augment=recipe.augment.suiting(model.class_names))
-    augment = recipe.augment
-    if flip is not None:
-        check_choice("--flip", flip, FLIPS)
-        augment = replace(augment, flip_horizontal=FLIPS[flip][0], flip_vertical=FLIPS[flip][1])
-    if multi_scale is not None:
-        augment = replace(augment, multi_scale=multi_scale)
-    given = {name: value for name, value in fields.items() if value is not None}
-    return replace(recipe, augment=augment, **given)
+    recipe: str | Recipe = "tuned"
+    anchors: str = "auto"
+    flip: str | None = None
+    multi_scale: bool | None = None
+    lr: float | None = None
+    batch_size: int | None = None
+    accumulate: int | None = None
+
+    def __post_init__(self) -> None:
+        check_positive(lr=self.lr, batch_size=self.batch_size, accumulate=self.accumulate)
+        if not isinstance(self.recipe, Recipe):
+            check_choice("recipe", self.recipe, ("tuned", "paper"))
+        check_choice("--anchors", self.anchors, ("auto", "fit", "keep"))
+        check_choice("--flip", self.flip or "none", FLIPS)
+
+    def for_model(self, model: Detector, is_format_1: bool = False) -> Recipe:
+        """Return the model's recipe, with the settings that the user gave.
+
+        Args:
+            is_format_1: Whether it is to resume a run of that format, which keeps its augmentation.
+        """
+        if not isinstance(recipe := self.recipe, Recipe):
+            recipe = (RECIPES.get(model.name) or RECIPES[model.family])[recipe]
+            if not is_format_1:
+                recipe = replace(recipe, augment=recipe.augment.suiting(model.class_names))
+        augment = recipe.augment
+        if self.flip is not None:
+            horizontal, vertical = FLIPS[self.flip]
+            augment = replace(augment, flip_horizontal=horizontal, flip_vertical=vertical)
+        if self.multi_scale is not None:
+            augment = replace(augment, multi_scale=self.multi_scale)
+        steps = {"lr": self.lr, "batch_size": self.batch_size, "accumulate": self.accumulate}
+        given: dict[str, Any] = {name: x for name, x in steps.items() if x is not None}
+        return replace(recipe, augment=augment, **given)

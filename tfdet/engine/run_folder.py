@@ -1,13 +1,10 @@
 """A run's folder: whether it may be used, and the record of what is run in it."""
 
-import hashlib
 import json
-import math
 import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 import tfdet
-from tfdet.data.dataset import Dataset
+from tfdet.common.errors import TfdetError, check_format
+from tfdet.common.files import DRAFT_PREFIX, locked, read_text, written_whole
 from tfdet.engine.checkpoint import State, read_checkpoint, write_checkpoint
 from tfdet.engine.log import spare_log
-from tfdet.engine.recipes import Recipe
 from tfdet.engine.workers import Workers
-from tfdet.errors import TfdetError, check_format
-from tfdet.files import DRAFT_PREFIX, locked, read_text, written_whole
-from tfdet.models.detector import Detector
 
 FORMAT_VERSION = 2
 
@@ -135,37 +129,3 @@ class RunFolder:
     def _write(self) -> None:
         with written_whole(self.record) as draft:
             draft.write_text(json.dumps(self._record, indent=2))
-
-
-def describe_run(
-    model: Detector, training: Dataset, validation: Dataset | None, recipe: Recipe, **rest: Any
-) -> dict[str, Any]:
-    """Return all that decides what a run learns, as it will read back from JSON."""
-    fields = asdict(recipe)
-    settings = {
-        "model": model.name,
-        "parameters": model.count_params(),
-        "trained_parameters": sum(math.prod(weight.shape) for weight in model.trainable_weights),
-        "classes": model.class_names,
-        "size": model.input_size,
-        "resize": model.settings.resize,
-        "anchors": model.anchors.astype(float).round(1).tolist(),
-        "training_data": _fingerprint(training),
-        "validation_data": validation and _fingerprint(validation),
-        "recipe": fields.pop("name"),
-        **fields.pop("augment"),
-    }
-    text = json.dumps(settings | fields | rest, default=lambda numbers: numbers.tolist())
-    return dict(json.loads(text, parse_constant=str))
-
-
-def _fingerprint(data: Dataset) -> str:
-    """By names, lengths and labels, so that the folder may move."""
-    digest = hashlib.sha256()
-    for sample in data:
-        length = sample.path.stat().st_size if sample.embedded is None else 0
-        names = [data.class_names[label] for label in sample.labels]
-        digest.update(json.dumps([sample.path.name, length, names]).encode())
-        digest.update(sample.boxes.tobytes() + sample.crowd.tobytes())
-    boxes = sum(len(sample.labels) for sample in data)
-    return f"{len(data)} images with {boxes} boxes ({digest.hexdigest()[:12]})"

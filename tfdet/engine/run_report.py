@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfdet.console import note
+from tfdet.common.console import note
 from tfdet.data.dataset import Dataset
 from tfdet.data.sample import Sample
 from tfdet.engine.log import spare_log

@@ -7,10 +7,10 @@ from typing import Any
 
 import keras
 
+from tfdet.common.errors import check_choice
 from tfdet.engine.callback import Callback
 from tfdet.engine.checkpoint import State
 from tfdet.engine.workers import Workers
-from tfdet.errors import check_choice
 
 MAX_WARM_UP_STEPS = 1000
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdet.backends.replicated import worker_count
+from tfdet.common.errors import TfdetError, check_choice
 from tfdet.engine.loopback import are_local, can_confine, confining
-from tfdet.errors import TfdetError, check_choice
-from tfdet.models.replicated import worker_count
 
 STRATEGIES = ("auto", "single", "mirrored", "multi-worker")
 

@@ -1,40 +1,38 @@
 """`train`: a whole run, from a folder of labelled images to a saved model."""
 
-import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfdet.console import note
-from tfdet.data.classification import load_classification, mix
+from tfdet.backends.graphs import require_tensorflow
+from tfdet.common.console import note
+from tfdet.common.errors import TfdetError
+from tfdet.common.files import PathLike
+from tfdet.common.word_tree import TreeSource
 from tfdet.data.dataset import Dataset
-from tfdet.engine import setup
-from tfdet.engine.anchors import choose_anchors
-from tfdet.engine.fit import Limits, Run
-from tfdet.engine.recipes import Recipe, choose_recipe
-from tfdet.engine.run_folder import RunFolder, claimed, describe_run
-from tfdet.engine.splits import choose_data, decodable
+from tfdet.detection.detects import Detects
+from tfdet.engine.data_choice import DataChoice
+from tfdet.engine.model_choice import ModelChoice
+from tfdet.engine.plan import Limits, Plan, make_plan
+from tfdet.engine.recipes import Recipe, RecipeChoice
+from tfdet.engine.run import Run
+from tfdet.engine.run_folder import RunFolder, claimed
 from tfdet.engine.strategy import choose_strategy, describe, explaining_lost_workers
 from tfdet.engine.workers import Workers
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike
-from tfdet.imaging.crowding import Crowding
 from tfdet.imaging.read import Size
 from tfdet.models.detector import Detector
-from tfdet.models.inference import require_tensorflow
-from tfdet.models.predictors import knows_a_class
 from tfdet.models.storage import load_keras
-from tfdet.word_tree import TreeSource
 
 DEFAULT_EPOCHS = 50
 
 
 def train(
-    model: Detector | PathLike | None,
+    model: Detects | PathLike | None,
     data: Dataset | PathLike,
     out: PathLike,
     *,
@@ -85,90 +83,54 @@ def train(
         started: The `time.monotonic()` that `minutes` counts from; by default, this call.
     """
     started = time.monotonic() if started is None else started
-    for name, value in {
-        "epochs": epochs,
-        "minutes": minutes,
-        "lr": lr,
-        "patience": patience,
-        "batch-size": batch_size,
-        "accumulate": accumulate,
-        "checkpoint-minutes": checkpoint_minutes,
-    }.items():
-        if value is not None and not 0 < value < math.inf:
-            raise TfdetError(f"--{name} must be above 0, not {value}.")
-    if not isinstance(recipe, Recipe):
-        check_choice("recipe", recipe, ("tuned", "paper"))
-    check_choice("--freeze", freeze or "none", ("backbone", "none"))
-    check_choice("--anchors", anchors, ("auto", "fit", "keep"))
+    if epochs is None and minutes is None:
+        epochs = DEFAULT_EPOCHS
+    limits = Limits(epochs, minutes, started, patience, checkpoint_minutes)
+    data_choice = DataChoice(data, split, val_split, val_data, images, classification)
+    model_choice = ModelChoice(model, backbone, weights, tree, size, resize, freeze, precision)
+    recipe_choice = RecipeChoice(recipe, anchors, flip, multi_scale, lr, batch_size, accumulate)
     if not 0 <= seed < 2**32:
         raise TfdetError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
     require_tensorflow("tfdet.train")
-    # This also refuses the folder before the data is read.
-    is_format_1 = RunFolder(Path(out), resume, overwrite).is_format_1
+    open_folder = partial(RunFolder, Path(out), resume, overwrite)
+    is_format_1 = open_folder().is_format_1  # this also refuses the folder before any data is read
     devices = choose_strategy(strategy, expose_workers)
 
-    training, validation = choose_data(data, split, val_split, val_data, images, seed, is_format_1)
-    if classification is not None:
-        if not isinstance(classification, Dataset):
-            classification = load_classification(classification)
-        training = mix(training, decodable(classification)[0])
-    keras.utils.set_random_seed(seed)
-    continues = setup.is_built(model) and not is_format_1
-    detector = setup.choose_model(
-        model, training, backbone, weights, tree, continues, input_size=size, resize=resize
-    )
-    steps = {"lr": lr, "batch_size": batch_size, "accumulate": accumulate}
-    chosen = choose_recipe(detector, recipe, flip, multi_scale, is_format_1, **steps)
-    if not (anchors == "auto" and continues and knows_a_class(detector)):
-        choose_anchors(detector, training, anchors, chosen, seed)
-    if freeze == "none":
-        detector.unfreeze()
-    elif freeze == "backbone":
-        detector.backbone.trainable = False
-    if precision is not None:
-        detector.precision = precision
-
-    epochs = DEFAULT_EPOCHS if epochs is None and minutes is None else epochs
-    start = Path(weights).name if weights else None
-    given = {"epochs": epochs, "minutes": minutes, "patience": patience, "seed": seed}
-    settings = describe_run(
-        detector, training, validation, chosen, weights=start, precision=precision, **given
-    )
-    batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
-    crowding = Crowding()
-    for sample in training:
-        crowding.add(*sample.objects())
-    detector.settings = replace(
-        crowding.applied_to(detector.settings),
-        canvas=batches.filled,
-        photo_size=training.photo_size,
-    )
-    limits = Limits(epochs, minutes, started, patience)
-    with explaining_lost_workers(), claimed(Path(out), workers := Workers(devices)):
-        folder = RunFolder(Path(out), resume, overwrite)
-        if not workers.agree_on([settings, folder.earlier]):
-            raise TfdetError(
-                "The workers differ in their data, their settings or the run that they see in "
-                f"{out}. Give each the same command and the same folder."
-            )
-        folder.check_same(settings)
-        if folder.earlier and folder.earlier.get("finished"):
-            note(f"The run in {out} has finished already.")
-            trained = load_keras(folder.model)
-        else:
-            _announce(detector, training, chosen, devices)
-            trained = setup.on_replicas(detector, devices, seed)
-            run = Run(trained, batches, validation, chosen, limits, folder, callbacks, report)
-            if workers.is_chief:
-                folder.start(settings, strategy=describe(devices), precision=detector.precision)
-            run.fit(60 * checkpoint_minutes)
-    detector.set_weights(trained.get_weights())
-    return detector
+    plan = make_plan(data_choice, model_choice, recipe_choice, limits, seed, is_format_1)
+    with explaining_lost_workers(), claimed(Path(out), Workers(devices)):
+        trained = _carry_out(plan, open_folder(), devices, callbacks, report)
+    plan.model.set_weights(trained.get_weights())
+    return plan.model
 
 
-def _announce(
-    model: Detector, data: Dataset, recipe: Recipe, devices: tf.distribute.Strategy
-) -> None:
+def _carry_out(
+    plan: Plan,
+    folder: RunFolder,
+    devices: tf.distribute.Strategy,
+    callbacks: Sequence[keras.callbacks.Callback],
+    report: bool,
+) -> Detector:
+    """Start or resume the run in the folder, and return its trained model."""
+    workers = Workers(devices)
+    if not workers.agree_on([plan.record, folder.earlier]):
+        raise TfdetError(
+            "The workers differ in their data, their settings or the run that they see in "
+            f"{folder.path}. Give each the same command and the same folder."
+        )
+    folder.check_same(plan.record)
+    if folder.earlier and folder.earlier.get("finished"):
+        note(f"The run in {folder.path} has finished already.")
+        return load_keras(folder.model)
+    _announce(plan, devices)
+    run = Run(_on_replicas(plan.model, devices, plan.seed), plan, folder, callbacks, report)
+    if workers.is_chief:
+        folder.start(plan.record, strategy=describe(devices), precision=plan.model.precision)
+    run.fit()
+    return run.model
+
+
+def _announce(plan: Plan, devices: tf.distribute.Strategy) -> None:
+    model, data, recipe = plan.model, plan.batches.samples, plan.recipe
     height, width = model.input_size
     note(
         f"Training {model.name} at {height}x{width} in {model.precision} on {len(data)} images of "
@@ -176,3 +138,18 @@ def _announce(
     )
     if recipe.batch_size < (replicas := devices.num_replicas_in_sync):
         note(f"Batches of {recipe.batch_size} leave some of {replicas} idle; raise --batch-size.")
+
+
+def _on_replicas(detector: Detector, strategy: tf.distribute.Strategy, seed: int) -> Detector:
+    """Return a model to train, so that the caller's keeps its own optimizer and loss."""
+    with strategy.scope():
+        shares_layers = strategy.extended.variable_created_in_scope(detector.weights[0].value)
+        model = detector.twin() if shares_layers else detector.copy()
+    if (workers := Workers(strategy)).count > 1:  # each may have drawn other random weights
+        for weight in model.weights:
+            chief = workers.gather(weight.numpy() if workers.is_chief else ())
+            weight.assign(chief.reshape(weight.shape))
+    weights, rng = set(map(id, model.weights)), np.random.default_rng(seed)
+    for generator in (each for each in model.variables if id(each) not in weights):
+        generator.assign([rng.integers(2**30), 0])
+    return model

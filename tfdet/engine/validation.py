@@ -9,22 +9,23 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfdet.console import note
+from tfdet.backends.graphs import live_graph
+from tfdet.common.console import note
+from tfdet.common.files import PathLike
+from tfdet.common.threads import in_threads
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import as_dataset
 from tfdet.data.sample import Sample
+from tfdet.detection.detections import Detections
 from tfdet.engine.callback import Callback
 from tfdet.engine.checkpoint import State
+from tfdet.engine.throttle import Throttle
 from tfdet.engine.workers import Workers
 from tfdet.evaluation.coco import coco_metrics, detection_limit
-from tfdet.evaluation.evaluate import as_labelled
-from tfdet.files import PathLike
-from tfdet.imaging.detections import Detections
+from tfdet.evaluation.scoring import as_labelled
 from tfdet.imaging.settings import LOWEST_SCORE
 from tfdet.models.detector import Detector
-from tfdet.models.inference import live_graph
 from tfdet.models.storage import save_keras
-from tfdet.threads import in_threads
 
 SAVING_SHARE = 0.01
 TRIAL_IMAGES = 8
@@ -42,8 +43,7 @@ class MeanAveragePrecision(Callback):
     def __init__(self, data: Dataset | PathLike, split: str | None = None) -> None:
         super().__init__(data=data, split=split)
         self.data = as_dataset(data, split, None, ("val",))
-        self._time_share = math.inf
-        self._due = 0.0
+        self._scoring = Throttle()
 
     def set_model(self, model: Detector) -> None:
         if model is not self.model:
@@ -68,7 +68,7 @@ class MeanAveragePrecision(Callback):
         Epochs are skipped, but never the last. A set too large to score even once is sampled, or
         cut to the `images` that a resumed run was scored on.
         """
-        self._time_share = share
+        self._scoring.share = share
         affordable = images or max(MIN_IMAGES, int(share * seconds / self.pace))
         if affordable < len(self.data):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time.")
@@ -76,12 +76,11 @@ class MeanAveragePrecision(Callback):
         return self.pace * len(self.data)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        began = time.monotonic()
         is_last = self.model.stop_training or epoch + 1 == self.params["epochs"]
-        if self._workers.largest(began >= self._due) or is_last:
-            metrics = self._score(self.data)
+        if self._workers.largest(self._scoring.is_due) or is_last:
+            with self._scoring.timing():
+                metrics = self._score(self.data)
             logs.update(val_AP=metrics["AP"] or 0.0, val_AP50=metrics["AP50"] or 0.0)
-            self._due = began + (time.monotonic() - began) / self._time_share
 
     def _score(self, data: Dataset) -> dict[str, Any]:
         return coco_metrics(data, self.detect(data))
@@ -127,7 +126,7 @@ class KeepBest(Callback):
         """The logs of the best scored epoch, with its number."""
         self._weights: list[Any] = []
         self._waited = 0
-        self._due = 0.0
+        self._saving = Throttle(SAVING_SHARE)
         self._is_saved = False
         self._is_chief = Workers.of(self.model).is_chief
         self._plain = self.model.twin()  # here, as making it takes every worker
@@ -141,7 +140,7 @@ class KeepBest(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if "val_AP" not in logs:
             # Saving a large model can take longer than a short epoch.
-            if not self.best and time.monotonic() > self._due:
+            if not self.best and self._saving.is_due:
                 self._save()
         elif logs["val_AP"] >= self.best.get("val_AP", -math.inf):
             self.best, self._waited = logs | {"epoch": epoch + 1}, 0
@@ -160,8 +159,7 @@ class KeepBest(Callback):
             self._save()
 
     def _save(self) -> None:
-        began = time.monotonic()
         if self._is_chief:
             self._plain.settings = self.model.settings  # `fit` adapts them to the data
-            save_keras(self._plain, self.path)
-        self._due = began + (time.monotonic() - began) / SAVING_SHARE
+            with self._saving.timing():
+                save_keras(self._plain, self.path)

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfdet.models.replicated import worker_count
+from tfdet.backends.replicated import worker_count
 
 
 class Workers:

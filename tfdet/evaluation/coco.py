@@ -7,8 +7,8 @@ import hotcoco
 import numpy as np
 
 from tfdet.data.dataset import Dataset
-from tfdet.imaging.crowding import room_for
-from tfdet.imaging.detections import Detections
+from tfdet.detection.crowding import room_for
+from tfdet.detection.detections import Detections
 from tfdet.imaging.settings import USUAL_DETECTIONS
 
 COCO_LIMITS = (1, 10, USUAL_DETECTIONS)

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from tfdet.evaluation.errors import Curve
-from tfdet.files import written_whole
+from tfdet.common.files import written_whole
+from tfdet.evaluation.mistakes import Curve
 
 PANEL = (4.2, 3.2)
 MOST_POINTS = 3000

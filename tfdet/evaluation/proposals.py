@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tfdet.data.dataset import Dataset
+from tfdet.detection.detections import Detections
 from tfdet.imaging.boxes import ious
-from tfdet.imaging.detections import Detections
 
 COUNTS = (10, 100, 300, 1000)
 THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -13,13 +13,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from tfdet.common.files import written_whole
 from tfdet.data.dataset import Dataset
+from tfdet.detection.detections import Detections
 from tfdet.evaluation import plots
 from tfdet.evaluation.coco import coco_metrics
-from tfdet.evaluation.errors import CORRECT, KINDS, NOTHING, Curve, Verdict, curves, verdict
+from tfdet.evaluation.mistakes import CORRECT, KINDS, NOTHING, Curve, Verdict, curves, verdict
 from tfdet.evaluation.voc import envelope
-from tfdet.files import written_whole
-from tfdet.imaging.detections import Detections
 from tfdet.imaging.draw import class_colour
 
 WORST_IMAGES, PICTURE_SIDE = 8, 560
@@ -34,14 +34,17 @@ def write_report(
     title: str,
     subject: str,
     log: Path | None = None,
+    metrics: dict[str, Any] | None = None,
 ) -> None:
     """Report on `found`, whose labels are those of `data`.
 
     Args:
         subject: What the images are, such as "validation images".
         log: The `log.csv` of the run that made the model, if there is one.
+        metrics: COCO's metrics for `found`, if they have been computed already.
     """
-    metrics, (overall, by_class) = coco_metrics(data, found), curves(data, found)
+    metrics = metrics or coco_metrics(data, found)
+    overall, by_class = curves(data, found)
     threshold = overall.best_threshold
     verdicts = [verdict(*pair, threshold) for pair in zip(data, found, strict=True)]
     faulty = sorted(verdicts, key=lambda each: -each.errors.total())[:WORST_IMAGES]

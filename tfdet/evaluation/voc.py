@@ -7,8 +7,8 @@ import numpy as np
 
 from tfdet.data.dataset import Dataset
 from tfdet.data.sample import Sample
+from tfdet.detection.detections import Detections
 from tfdet.imaging.boxes import areas, ious, shared_areas
-from tfdet.imaging.detections import Detections
 
 HIT, MISS, IGNORED = 1, 0, -1
 MIN_IOU = 0.5

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from tfdet.common.errors import TfdetError
 from tfdet.imaging.boxes import areas
 from tfdet.imaging.fonts import font_for
+from tfdet.imaging.read import ImageSource, Size, read_image
 
 GOLDEN_RATIO = 0.618034
 LEAST_TEXT = 10
@@ -18,6 +20,17 @@ def class_colour(label: int) -> tuple[int, ...]:
     """Return a light colour that is far in hue from those of the neighbouring labels."""
     rgb = colorsys.hsv_to_rgb((0.3 + label * GOLDEN_RATIO) % 1, 0.6, 1)
     return tuple(round(255 * channel) for channel in rgb)
+
+
+def read_at_side(source: ImageSource, size: Size, side: int | None) -> tuple[Image.Image, float]:
+    """Return an image of that `size` with its longer side resized to `side`, and the scale."""
+    if side is None:
+        return read_image(source), 1
+    if side < 1:
+        raise TfdetError(f"side must be at least 1 pixel, not {side}.")
+    scale = side / max(size)
+    height, width = (max(1, round(length * scale)) for length in size)
+    return read_image(source, (height, width)), scale
 
 
 def draw_boxes(

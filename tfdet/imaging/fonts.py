@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import ImageFont
 
-from tfdet.console import note
+from tfdet.common.console import note
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 

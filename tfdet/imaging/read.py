@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from tfdet.errors import ImageError
-from tfdet.files import PathLike
+from tfdet.common.errors import ImageError
+from tfdet.common.files import PathLike
 
 ImageSource = PathLike | bytes | Image.Image | np.ndarray | Callable[[], bytes]
 """A path, an encoded image, a decoded one, or what fetches an encoded one."""
@@ -36,6 +36,7 @@ IMAGE_SUFFIXES = {
 # Not everything that Pillow knows: its EPS reader runs the file as a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 JPEG_END = b"\xff\xd9"
+JPEG_REDUCTIONS = (1, 2, 4, 8)
 LEAST_SURPLUS = 2
 """A JPEG decodes far faster at 1/2 to 1/8 scale. From twice the size needed, it scores as well."""
 
@@ -98,9 +99,9 @@ def read_image(source: ImageSource, size: Size | None = None) -> Image.Image:
             pixels = _to_rgb(image).copy()
         else:
             width, height = size if ORIENTATIONS[orientation][0] else size[::-1]
-            enough = LEAST_SURPLUS * width, LEAST_SURPLUS * height
-            draft = None if image is source else image.draft(None, enough)
-            box = draft[1] if draft else None
+            box = None
+            if image is not source:
+                box = _reduce(image, jpeg_reduction(np.array(image.size), (width, height)))
             pixels = _to_rgb(image).resize((width, height), Image.Resampling.BILINEAR, box)
     pixels.info = {}  # or the orientation would be applied again
     return _upright(pixels, orientation)
@@ -111,8 +112,28 @@ def read_pixels(source: ImageSource, reduction: int = 1) -> np.ndarray:
     with _open(source) as image:
         orientation = _orientation(image)
         if image is not source:
-            image.draft(None, (image.width // reduction, image.height // reduction))
+            _reduce(image, reduction)
         return np.asarray(_upright(_to_rgb(image), orientation))
+
+
+def jpeg_reduction(source: Any, wanted: Any, whole_pixels: bool = False, xp: Any = np) -> Any:
+    """Return the factor by which a JPEG of size `source` may be decoded smaller, for size `wanted`.
+
+    Args:
+        whole_pixels: Allow only a factor that divides both sides.
+        xp: NumPy, or TensorFlow's copy of it in an exported graph.
+    """
+    factors = np.array(JPEG_REDUCTIONS, "int32")[:, None]
+    allowed = source >= LEAST_SURPLUS * factors * wanted
+    if whole_pixels:
+        allowed = allowed & (source % factors == 0)
+    return xp.max(xp.where(xp.all(allowed, axis=1, keepdims=True), factors, factors[0]))
+
+
+def _reduce(image: Image.Image, factor: int) -> Any:
+    """Have a JPEG decode that many times smaller, and return the box that it will then fill."""
+    draft = image.draft(None, (image.width // int(factor), image.height // int(factor)))
+    return draft and draft[1]
 
 
 @contextmanager

@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from tfdet.imaging.read import LEAST_SURPLUS, ImageSource, Size, read_image, read_pixels
+from tfdet.imaging.read import ImageSource, Size, jpeg_reduction, read_image, read_pixels
 
 RESIZE_RULES = ("letterbox", "stretch", "shortest-edge")
 GREY = 128
 ALIGNMENT = 64
 """TensorFlow copies any array that does not start at a multiple of this."""
-JPEG_REDUCTIONS = (1, 2, 4, 8)
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 
 
 def padding_colour(rule: str) -> tuple[float, ...]:
     return IMAGENET_MEAN if rule == "shortest-edge" else (GREY,) * 3
+
+
+def round_up(length: Any, stride: int | None) -> Any:
+    """Return the next multiple of `stride`, for a number, an array or a tensor."""
+    return (length + stride - 1) // stride * stride if stride else length
 
 
 def blank(shape: Sequence[int], colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
@@ -68,7 +72,7 @@ class Placement:
             # Each side's length if the other fills the limit, rounded in whole numbers.
             other = xp.flip(source, 0)
             fitted = xp.clip((2 * source * xp.flip(full, 0) + other) // (2 * other), 1, full)
-        canvas = full if stride is None else (fitted + stride - 1) // stride * stride
+        canvas = full if stride is None else round_up(fitted, stride)
         return cls(source, fitted, canvas, rule, antialias, xp, fixed=stride is None)
 
     @property
@@ -83,10 +87,7 @@ class Placement:
     @property
     def reduction(self) -> Any:
         """How many times smaller a JPEG may be decoded, with no part of a pixel left over."""
-        factors = np.array(JPEG_REDUCTIONS, "int32")[:, None]
-        spare = self.source >= LEAST_SURPLUS * factors * self.fitted
-        allowed = self.xp.all(spare & (self.source % factors == 0), axis=1, keepdims=True)
-        return self.xp.max(self.xp.where(allowed, factors, factors[0]))
+        return jpeg_reduction(self.source, self.fitted, whole_pixels=True, xp=self.xp)
 
     def fit(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
         """Return the RGB pixels of `image` at the fitted size."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfdet.errors import TfdetError, check_choice
+from tfdet.common.errors import TfdetError, check_choice
 from tfdet.imaging.read import Size
-from tfdet.imaging.resize import RESIZE_RULES, Placement
+from tfdet.imaging.resize import RESIZE_RULES, Placement, round_up
 
 MAX_SIDE = 8192
 LOWEST_SCORE = 0.001
@@ -92,8 +92,7 @@ class Settings:
         return replace(self, input_size=self._rounded_up(self.canvas), stride=None)
 
     def _rounded_up(self, size: Size | None = None) -> Size:
-        stride = self.stride or 1
-        height, width = (-(-side // stride) * stride for side in size or self.input_size)
+        height, width = (round_up(side, self.stride) for side in size or self.input_size)
         return height, width
 
 

@@ -1,4 +1,4 @@
-"""The layer that lays anchors over a feature map."""
+"""Anchors: the layer that lays them over a feature map, and a model's `anchors` property."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfdet.errors import TfdetError
+from tfdet.common.errors import TfdetError
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import from_centres
 
@@ -25,6 +25,8 @@ class AnchorGrid(keras.layers.Layer):
         centred: Whether anchors lie on the middles of cells. If not, they lie on the corners, and
             whole pixels apart, as in torchvision's RPN.
     """
+
+    needs_float32 = True
 
     def __init__(
         self, sizes: Anchors, step: int | None = None, centred: bool = True, **kwargs: Any
@@ -58,13 +60,42 @@ def joined(outputs: Any, *keys: str) -> list[Tensor]:
     return [ops.concatenate(outputs[key], axis=1) for key in keys]
 
 
-def share_out(anchors: Anchors, counts: Sequence[int]) -> list[np.ndarray]:
-    """Split the anchors, in their order, among levels that take `counts` of them."""
+def anchor_pairs(anchors: Anchors) -> np.ndarray:
+    """Return the anchors as an `(n, 2)` array, or raise if they are not valid."""
     sizes = np.asarray(anchors, float)
-    if not counts:
-        raise TfdetError("This network has no anchors.")
-    if sizes.shape != (sum(counts), 2) or not ((sizes > 0) & np.isfinite(sizes)).all():
-        raise TfdetError(
-            f"This network takes {sum(counts)} anchors, as positive (width, height) pairs."
-        )
-    return np.split(sizes, np.cumsum(counts)[:-1])
+    if sizes.shape[1:] != (2,) or not sizes.size or not ((sizes > 0) & np.isfinite(sizes)).all():
+        raise TfdetError("Anchors must be positive (width, height) pairs.")
+    return sizes
+
+
+class HasAnchors:
+    """Gives a model the `anchors` property, which by default reads its `AnchorGrid` layers."""
+
+    matches_by_overlap = True
+    """Whether an anchor must overlap an object to be matched to it, or only be of similar shape."""
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """The `(width, height)` priors in input pixels, from the finest level to the coarsest."""
+        return np.concatenate([np.zeros((0, 2)), *self.anchors_by_level], dtype="float32")
+
+    @anchors.setter
+    def anchors(self: Any, anchors: Anchors) -> None:
+        if not (counts := [len(level) for level in self.anchors_by_level]):
+            raise TfdetError("This network has no anchors.")
+        if len(sizes := anchor_pairs(anchors)) != sum(counts):
+            raise TfdetError(f"This network takes {sum(counts)} anchors, not {len(sizes)}.")
+        self._set_anchors(np.split(sizes, np.cumsum(counts)[:-1]))
+        self._forget_graphs()
+
+    @property
+    def anchors_by_level(self) -> list[np.ndarray]:
+        return [grid.sizes for grid in self._grids()]
+
+    def _set_anchors(self, levels: list[np.ndarray]) -> None:
+        for grid, sizes in zip(self._grids(), levels, strict=True):
+            grid.sizes = sizes
+
+    def _grids(self: Any) -> list[AnchorGrid]:
+        grids = (layer for layer in self.layers if isinstance(layer, AnchorGrid))
+        return sorted(grids, key=lambda grid: grid.name)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import keras
 
+from tfdet.imaging.resize import round_up
+
 if TYPE_CHECKING:
     import tensorflow as tf
 
@@ -14,7 +16,12 @@ NOT_CORNERS = (
 )
 
 
-def is_keras_cv(data: Any) -> bool:
+def as_our_batches(data: Any, stride: int | None) -> Any:
+    """Convert the data if it is keras-cv's, and return any other as it is."""
+    return from_keras_cv(data, stride=stride) if _is_keras_cv(data) else data
+
+
+def _is_keras_cv(data: Any) -> bool:
     spec = getattr(data, "element_spec", None)
     if isinstance(spec, Mapping):
         return "images" in spec
@@ -42,8 +49,8 @@ def from_keras_cv(
         )
         if isinstance(images, tf.RaggedTensor):
             images = images.to_tensor(shape=(None, None, None, 3))
-            spare = -tf.shape(images)[1:3] % (stride or 1)
-            images = tf.pad(images, [(0, 0), (0, spare[0]), (0, spare[1]), (0, 0)])
+            size = round_up(tf.shape(images)[1:3], stride)
+            images = tf.image.pad_to_bounding_box(images, 0, 0, size[0], size[1])
         if truth is None:
             return images
         labels = dense(tf.cast(truth["classes" if "classes" in truth else "labels"], "int32"), -1)

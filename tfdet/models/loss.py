@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfdet.errors import TfdetError
+from tfdet.common.errors import TfdetError
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import sizes
 

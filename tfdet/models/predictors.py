@@ -6,12 +6,14 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from tfdet.backbones.layers import ConvBlock, walk
+from tfdet.layers.blocks import ConvBlock, walk
 from tfdet.ops import Tensor
 
 
 class Predictor(ConvBlock):
     """A float32 convolution that gives `values` numbers for each of a cell's anchors."""
+
+    needs_float32 = True
 
     def __init__(self, anchors: int, values: int, kernel_size: int = 1, **kwargs: Any) -> None:
         kwargs["dtype"] = "float32"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import keras
 
-from tfdet.errors import WeightsError, check_format
-from tfdet.files import written_whole
+from tfdet.common.errors import WeightsError, check_format
+from tfdet.common.files import written_whole
 from tfdet.models.detector import FORMAT_VERSION, Detector
 
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import keras
 from keras import ops
 
-from tfdet.fallback import attempt
+from tfdet.common.fallback import attempt
 from tfdet.ops import Tensor
 
 _plain = ContextVar("plain", default=False)

@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from hashlib import file_digest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tfdet.class_names import COCO_CLASSES, VOC_CLASSES, made_distinct, read_names
-from tfdet.console import note
-from tfdet.errors import WeightsError
-from tfdet.weights.download import Remote, cache_folder, fetch, own_folder
-
-if TYPE_CHECKING:
-    from tfdet.models.detector import Detector
+from tfdet.common.class_names import COCO_CLASSES, VOC_CLASSES
+from tfdet.weights.download import Remote
 
 DARKNET = "https://data.pjreddie.com/files/"
 DARKNET_DATA = "https://raw.githubusercontent.com/pjreddie/darknet/61c9d02ec461e30d55762ec7669d6a1d3c356fb2/data/"
@@ -179,50 +173,11 @@ IMAGENET = {
 
 def best_published(name: str, backbone: object = None) -> str | None:
     """Return "coco", else "voc", if that model is published with those weights."""
-    datasets = (dataset for dataset in ("coco", "voc") if _find(name, dataset, backbone))
+    datasets = (dataset for dataset in ("coco", "voc") if find_entry(name, dataset, backbone))
     return next(datasets, None)
 
 
-def converted(name: str, dataset: str, backbone: object = None) -> Path:
-    """Return the model's `.keras` file in the cache, having made it unless it was there."""
-    if (entry := _find(name, dataset, backbone)) is None:
-        having = (
-            f"{key[0]} ({each.backbone})" for key, each in CATALOGUE.items() if key[1] == dataset
-        )
-        raise WeightsError(
-            f"No {dataset} weights are published for this {name}, only for {', '.join(having)}. "
-            f"Give a weights file instead. {_other_starts(backbone)}"
-        )
-    path = cache_folder() / f"{name}-{dataset}.keras"
-    if own_folder():  # its files are not checked, so each gets a conversion of its own
-        with _fetch(entry).open("rb") as file:
-            path = path.with_stem(f"{path.stem}-{file_digest(file, 'sha256').hexdigest()[:16]}")
-    if not path.exists():
-        from tfdet.models.storage import save_keras
-
-        save_keras(convert(name, entry, _fetch(entry)), path)
-        note(f"Saved {path} ({entry.score}). {entry.licence}.")
-    return path
-
-
-def _fetch(entry: Entry) -> Path:
-    try:
-        return fetch(entry.weights)
-    except WeightsError as error:
-        raise WeightsError(f"{error} {_other_starts(entry.backbone)}") from error
-
-
-def _other_starts(backbone: object) -> str:
-    """Return flags that work for a model with this backbone: Darknet's have no ImageNet weights."""
-    name = str(backbone).removesuffix("-reduced")
-    name = name if name in IMAGENET else "resnet18"
-    return (
-        f"To train from ImageNet weights, pass --backbone {name} --weights imagenet. To train "
-        "from random ones, pass --weights none."
-    )
-
-
-def _find(name: str, dataset: str, backbone: object) -> Entry | None:
+def find_entry(name: str, dataset: str, backbone: object) -> Entry | None:
     entry = CATALOGUE.get((name, dataset))
     return entry if entry and backbone in (None, entry.backbone) else None
 
@@ -231,29 +186,3 @@ def recognise(name: str, path: Path) -> Entry | None:
     """Return the entry of that model whose file this is, by its name and size."""
     entries = (entry for key, entry in CATALOGUE.items() if key[0] == name)
     return next((entry for entry in entries if entry.weights.resembles(path)), None)
-
-
-def convert(name: str, entry: Entry, path: Path) -> Detector:
-    from tfdet.backbones.freeze import freeze_for_fine_tuning
-    from tfdet.models.names import BUILDERS
-    from tfdet.weights import darknet
-    from tfdet.weights.torchvision import from_torchvision
-
-    if path.suffix == ".pth":
-        return from_torchvision(path, name)
-    tree = {"tree": fetch(entry.tree)} if entry.tree else {}
-    model = BUILDERS[name](class_names=_class_names(entry), **tree, **entry.options or {})
-    darknet.load_weights(model, darknet.read_weights(path))
-    freeze_for_fine_tuning(model.backbone)
-    return model
-
-
-def _class_names(entry: Entry) -> Sequence[str]:
-    """WordNet has several of "car". The node that learnt from COCO's cars gets the plain name."""
-    if not isinstance(entry.classes, Remote):
-        return entry.classes
-    nodes = read_names(fetch(entry.coco_nodes)) if entry.coco_nodes else []
-    coco = dict(zip(map(int, nodes), COCO_CLASSES, strict=False))
-    others = {i: name for i, name in enumerate(read_names(fetch(entry.classes))) if i not in coco}
-    distinct = dict(zip(coco | others, made_distinct([*(coco | others).values()]), strict=True))
-    return [distinct[node] for node in sorted(distinct)]

@@ -16,8 +16,8 @@ from filelock import FileLock
 from rich.progress import DownloadColumn, Progress
 
 import tfdet
-from tfdet.console import console, note
-from tfdet.errors import WeightsError
+from tfdet.common.console import console, note
+from tfdet.common.errors import WeightsError
 
 TIMEOUT_SECONDS = 30
 CHUNK_BYTES = 2**20

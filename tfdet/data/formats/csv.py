@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tfdet.common.files import open_text
 from tfdet.data.formats.finding import ImageFinder, stem_and_suffix
 from tfdet.data.formats.records import (
     COULD_BE_THOUSANDS,
@@ -19,7 +20,6 @@ from tfdet.data.formats.records import (
     number,
 )
 from tfdet.data.formats.split_names import canonical_split, split_of_file
-from tfdet.files import open_text
 
 # Headings, in lower case and with only their letters and digits. The first that is there counts.
 HEADINGS = {

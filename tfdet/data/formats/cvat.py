@@ -26,7 +26,7 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     for file in files:
         if is_xml(file):
             with index.about(file):
-                if (document := parse_xml(file)).tag == "annotations":
+                if (document := parse_xml(file, "annotations")) is not None:
                     labels = document.iterfind("meta//labels/label")
                     listed += [label.findtext("name", "").strip() for label in labels]
                     _add_records(document, file, split_of_file(file, root), finder, index)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfdet.common.files import entries
 from tfdet.data.formats.finding import ImageFinder, stem_and_suffix
 from tfdet.data.formats.records import Findings, Index, Record, UnreadableError
 from tfdet.data.formats.split_names import SPLIT_NAME
-from tfdet.files import entries
 
 
 def is_named_for_a_split(file: Path) -> bool:

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.common.errors import DatasetError, check_choice
+from tfdet.common.files import PathLike
 from tfdet.data.formats import coco, csv, cvat, tfrecord, voc, yolo
 from tfdet.data.formats.finding import IMAGE_FOLDERS, ImageFinder, stem_and_suffix
 from tfdet.data.formats.folders import dataset_files, list_files
 from tfdet.data.formats.records import Index
-from tfdet.errors import DatasetError, check_choice
-from tfdet.files import PathLike
 
 READERS = {
     "voc": voc.read,

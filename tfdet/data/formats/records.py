@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tfdet.errors import DatasetError
+from tfdet.common.errors import DatasetError
 from tfdet.imaging.read import Header, ImageSource
 
 MAX_LISTED = 20

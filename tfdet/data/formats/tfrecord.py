@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfdet.common.errors import ImageError
 from tfdet.data.formats.finding import ImageFinder
 from tfdet.data.formats.records import (
     MAX_SHARE,
@@ -19,7 +20,6 @@ from tfdet.data.formats.records import (
     UnreadableError,
 )
 from tfdet.data.formats.split_names import split_named_in
-from tfdet.errors import ImageError
 from tfdet.imaging.read import check_whole, read_header
 
 SHARD = re.compile(r"\.(tf)?rec(ords?)?\b|-\d+-of-\d+", re.IGNORECASE)

@@ -16,7 +16,7 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     for file in files:
         if is_xml(file):
             with index.about(file):
-                if (document := parse_xml(file)).tag.lower() == "annotation":
+                if (document := parse_xml(file, "annotation")) is not None:
                     index.records.append(_record(file, document, finder, index))
     if not index.add_classes().records:
         return index

@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from tfdet.console import note
+from tfdet.common.console import note
+from tfdet.common.files import disk_errors
 from tfdet.data.formats.yolo_config import STAND_INS
 from tfdet.data.sample import Sample
-from tfdet.files import disk_errors
 from tfdet.imaging.write import portable
 
 IMAGES_A_SHARD = 1000

@@ -18,8 +18,19 @@ def is_xml(file: Path) -> bool:
     return file.suffix.lower() == ".xml" and not file.name.endswith(".aux.xml")
 
 
-def parse_xml(file: Path) -> Any:
+class _OtherRootError(Exception):
+    pass
+
+
+def parse_xml(file: Path, root: str) -> Any:
+    """Return the document, or None as soon as its first tag shows that it has another `root`."""
+    is_first = True
+
     def node(tag: str, attributes: dict[str, str]) -> Node:
+        nonlocal is_first
+        if is_first and tag.lower() != root:
+            raise _OtherRootError
+        is_first = False
         made = Node(tag, attributes)
         made.line = parser.parser.CurrentLineNumber
         return made
@@ -28,6 +39,8 @@ def parse_xml(file: Path) -> Any:
     try:
         parser.feed(file.read_bytes().lstrip())
         return parser.close()
+    except _OtherRootError:
+        return None
     except (ParseError, SyntaxError, LookupError) as error:
         line = getattr(error, "position", (0,))[0]
         raise UnreadableError(

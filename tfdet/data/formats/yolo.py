@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tfdet.class_names import read_names
+from tfdet.common.class_names import read_names
+from tfdet.common.files import entries
 from tfdet.data.formats.finding import IMAGE_FOLDERS, ImageFinder, as_written, mirrored
 from tfdet.data.formats.folders import dataset_files, list_files
 from tfdet.data.formats.lists import apply_list, is_named_for_a_split
@@ -20,7 +21,6 @@ from tfdet.data.formats.records import (
 from tfdet.data.formats.split_names import canonical_split, split_named_in
 from tfdet.data.formats.yolo_config import Config, read_config
 from tfdet.data.formats.yolo_rows import read_row
-from tfdet.files import entries
 
 NAME_FILES = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
 TOOLS_NAME_FILES = ("classes.txt", "_darknet.labels")

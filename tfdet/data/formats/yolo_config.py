@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from tfdet.class_names import read_names
+from tfdet.common.class_names import read_names
+from tfdet.common.files import entries, read_text
 from tfdet.data.formats.finding import as_written
 from tfdet.data.formats.records import UnreadableError
 from tfdet.data.formats.split_names import SPLIT_NAME, canonical_split, split_named_in
-from tfdet.files import entries, read_text
 
 MAX_BYTES = 2**22
 STAND_INS = "tfdet_stand_ins"

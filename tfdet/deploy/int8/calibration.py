@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from tfdet.common.threads import cpu_count
 from tfdet.data.dataset import Dataset
 from tfdet.data.sample import Sample
 from tfdet.deploy.flatbuffer import Graph
 from tfdet.imaging.settings import Settings
-from tfdet.threads import cpu_count
 
 IMAGES = 100
 

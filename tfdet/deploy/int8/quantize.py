@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from tfdet.common.fallback import attempt
 from tfdet.deploy.flatbuffer import Graph, Op, Operator
 from tfdet.deploy.int8 import channels
 from tfdet.deploy.int8.calibration import observe
-from tfdet.fallback import attempt
 
 JOINTS = (
     *channels.PROPORTIONAL,

@@ -1,4 +1,4 @@
-"""`build_faster_rcnn`: the variants, and how each is put together."""
+"""The variants of Faster R-CNN, and how each is put together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,9 @@ from keras import KerasTensor
 
 from tfdet.backbones.build import build_backbone, image_input
 from tfdet.backbones.fpn import feature_pyramid
-from tfdet.class_names import choose_names
-from tfdet.errors import check_choice
-from tfdet.files import PathLike
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings
-from tfdet.models.anchors import AnchorGrid, Anchors
+from tfdet.models.anchors import AnchorGrid
 from tfdet.models.faster_rcnn import network
 from tfdet.models.faster_rcnn.model import FasterRCNN
 from tfdet.models.faster_rcnn.regions import RegionDecoder
@@ -71,55 +68,6 @@ VARIANT_OF_BACKBONE = {
 }
 
 
-def build_faster_rcnn(
-    *,
-    num_classes: int | None = None,
-    class_names: Sequence[str] | None = None,
-    input_size: int | str | Size | None = None,
-    backbone: str | keras.Model | None = None,
-    weights: PathLike | None = None,
-    anchors: Anchors | None = None,
-    variant: str | None = None,
-    resize: str | None = None,
-    precision: str = "auto",
-) -> FasterRCNN:
-    """Build Faster R-CNN. With no arguments it is ResNet-50 with an FPN, and random weights.
-
-    Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else COCO's 80.
-        input_size: The limits for an image's shorter and longer sides, or one limit for both.
-        backbone: "resnet50", "resnet18", "mobilenetv2", "mobilenetv3", "vgg16", or a Keras model
-            from RGB 0-255 images to feature maps at the variant's strides.
-        weights: None, "coco", "imagenet" (the backbone's), or a torchvision checkpoint or a
-            `.keras` file, which bring their own architecture.
-        anchors: Every anchor of a cell as `(width, height)` in input pixels, as in `model.anchors`.
-        variant: "fpn" and "v2" (strides 4 to 32), "lite" (8 to 32) or "original" (16). By default
-            "original" for VGG-16, "lite" for ResNet-18 and the MobileNets, and else "fpn".
-        resize: "shortest-edge" (the default), "letterbox" or "stretch".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
-    """
-    from tfdet.weights.initial import build_detector
-
-    names = choose_names(num_classes, class_names)
-    variant = variant or VARIANT_OF_BACKBONE.get(str(backbone), "fpn")
-    check_choice("variant", variant, VARIANTS)
-    backbone = VARIANTS[variant].backbone if backbone is None else backbone
-    build = partial(assemble, variant, backbone)
-    return build_detector(
-        FasterRCNN,
-        _name(variant),
-        build,
-        weights,
-        backbone,
-        names,
-        anchors,
-        input_size,
-        resize,
-        precision,
-    )
-
-
 def assemble(
     variant: str, backbone: str | keras.Model, class_names: Sequence[str], spare_slots: int = 0
 ) -> FasterRCNN:
@@ -145,8 +93,8 @@ def assemble(
     }
     head = network.build_head(spec.body, maps[0].shape[-1], 1 + len(class_names) + spare_slots)
     first_stage = keras.Model(images, outputs)
-    return FasterRCNN(first_stage, spec.decoder, settings, head, name=_name(variant))
+    return FasterRCNN(first_stage, spec.decoder, settings, head, name=model_name(variant))
 
 
-def _name(variant: str) -> str:
+def model_name(variant: str) -> str:
     return "faster-rcnn" if variant == "fpn" else f"faster-rcnn-{variant}"

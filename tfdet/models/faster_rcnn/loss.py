@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfdet.errors import TfdetError
+from tfdet.common.errors import TfdetError
 from tfdet.models.anchors import joined
 from tfdet.models.faster_rcnn.regions import has_area
 from tfdet.models.loss import DetectionLoss, binary_cross_entropy, softmax_cross_entropy

@@ -1,28 +1,29 @@
 """Faster R-CNN as a `Detector`, and its first stage as another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 import keras
 import numpy as np
 from keras import ops
 
-from tfdet.class_names import ANY_OBJECT
-from tfdet.errors import TfdetError
-from tfdet.imaging.detect import DEFAULT_SCORE, Tile, is_one_image
-from tfdet.imaging.detections import Detections
-from tfdet.imaging.read import Size
+from tfdet.common.class_names import ANY_OBJECT
+from tfdet.common.errors import TfdetError
+from tfdet.common.threads import in_threads
+from tfdet.detection.detections import Detections
+from tfdet.detection.detects import DEFAULT_SCORE, Tile, is_one_image
+from tfdet.imaging.read import ImageSource, Size
+from tfdet.imaging.settings import Settings
+from tfdet.layers.precision import computing_in
 from tfdet.models.detector import Detector
 from tfdet.models.faster_rcnn.loss import FasterRCNNLoss, FastRCNNLoss, RPNLoss
-from tfdet.models.faster_rcnn.regions import has_area
+from tfdet.models.faster_rcnn.regions import RegionDecoder, has_area
 from tfdet.models.loss import targets
-from tfdet.models.precision import computing_in
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import clip
 from tfdet.ops.deltas import MAGNIFIED, decode
-from tfdet.threads import in_threads
 
 
 @keras.saving.register_keras_serializable("tfdet")
@@ -49,7 +50,29 @@ class FasterRCNN(Detector):
 
     family = "faster-rcnn"
     proposes = True
-    head: keras.Model
+
+    def __init__(
+        self,
+        network: keras.Model,
+        decoder: RegionDecoder,
+        settings: Settings,
+        head: keras.Model,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(network, decoder, settings, **kwargs)
+        self.head = head
+
+    def _networks(self) -> dict[str, keras.Model]:
+        return super()._networks() | {"head": self.head}
+
+    @property
+    def layers(self) -> list[keras.Layer]:
+        head = getattr(self, "head", None)  # Keras asks for the layers before the head is set
+        return [*super().layers, *([head] if head else [])]
+
+    def summary(self, **options: Any) -> None:
+        super().summary(**options)
+        self.head.summary(**options)  # it is counted above, but is not in the first stage's graph
 
     def default_loss(self, recipe: str = "tuned") -> FasterRCNNLoss:
         if recipe != "paper":
@@ -124,6 +147,34 @@ class FasterRCNN(Detector):
         real = ops.cast(has_area(regions), "float32")[..., None]
         return boxes, ops.softmax(raw["region_logits"])[..., 1:] * real
 
+    @overload
+    def detect(  # type: ignore[overload-overlap]
+        self,
+        images: ImageSource,
+        score: float = ...,
+        iou: float | None = ...,
+        max_detections: int | None = ...,
+        size: int | str | Size | None = ...,
+        proposals: Any = ...,
+        *,
+        classes: Sequence[str] | None = ...,
+        tile: Tile = ...,
+    ) -> Detections: ...
+
+    @overload
+    def detect(
+        self,
+        images: Iterable[ImageSource],
+        score: float = ...,
+        iou: float | None = ...,
+        max_detections: int | None = ...,
+        size: int | str | Size | None = ...,
+        proposals: Any = ...,
+        *,
+        classes: Sequence[str] | None = ...,
+        tile: Tile = ...,
+    ) -> list[Detections]: ...
+
     def detect(
         self,
         images: Any,
@@ -135,7 +186,7 @@ class FasterRCNN(Detector):
         *,
         classes: Sequence[str] | None = None,
         tile: Tile = False,
-    ) -> Any:
+    ) -> Detections | list[Detections]:
         """As `Detector.detect`. With `proposals`, the head runs on those: this is Fast R-CNN.
 
         Args:

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import KerasTensor
 
-from tfdet.backbones.layers import ConvBlock, DenseBlock, Dropout
+from tfdet.layers.blocks import ConvBlock, DenseBlock, Dropout
 from tfdet.models.predictors import AnchorOutput, SlotOutput
 from tfdet.ops.roi import BINS
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfdet.errors import TfdetError
+from tfdet.common.errors import TfdetError
 from tfdet.imaging.read import Size
 
 

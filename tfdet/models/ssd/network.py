@@ -8,9 +8,9 @@ import keras
 from keras import KerasTensor, ops
 
 from tfdet.backbones.build import BACKBONES, Backbones
-from tfdet.backbones.layers import ConvBlock, FeatureMaps
 from tfdet.backbones.mobilenet import mobilenet_v2, mobilenet_v3
 from tfdet.backbones.vgg import atrous_vgg16
+from tfdet.layers.blocks import ConvBlock, FeatureMaps
 from tfdet.models.predictors import AnchorOutput, SlotOutput
 from tfdet.ops import Tensor
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfdet.errors import check_choice
+from tfdet.common.errors import check_choice
 from tfdet.models.loss import DetectionLoss, binary_cross_entropy
 from tfdet.models.yolo.assign import assign_one, assign_several
 from tfdet.models.yolo.decoder import Logits, YoloDecoder

@@ -2,8 +2,8 @@
 
 from keras import KerasTensor, layers
 
-from tfdet.backbones.darknet_layers import Reorg
-from tfdet.backbones.layers import ConvBlock, Dropout, FeatureMaps, Upsample
+from tfdet.layers.blocks import ConvBlock, Dropout, FeatureMaps, Upsample
+from tfdet.layers.darknet import Reorg
 
 LITE_DROPOUT = 0.4
 LITE_WIDTHS = {32: 128, 16: 96, 8: 64}

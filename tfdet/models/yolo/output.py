@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfdet.backbones.layers import DenseBlock
+from tfdet.layers.blocks import DenseBlock
 from tfdet.models.predictors import Predictor
 from tfdet.ops import Tensor
 

@@ -1,4 +1,4 @@
-"""`build_yolov1`: dense layers over the whole image, and a grid of cells that share classes."""
+"""YOLOv1: dense layers over the whole image, and a grid of cells that share classes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +10,10 @@ from keras import KerasTensor, layers, ops
 
 from tfdet.backbones.build import BACKBONES, Backbones, build_backbone, image_input
 from tfdet.backbones.darknet import darknet_tiny, extraction
-from tfdet.backbones.darknet_layers import LocalBlock
-from tfdet.backbones.layers import ConvBlock, DenseBlock, Dropout
-from tfdet.class_names import VOC_CLASSES, choose_names
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike
-from tfdet.imaging.read import Size
-from tfdet.imaging.settings import Settings, parse_size
+from tfdet.common.class_names import VOC_CLASSES
+from tfdet.imaging.settings import Settings
+from tfdet.layers.blocks import ConvBlock, DenseBlock, Dropout
+from tfdet.layers.darknet import LocalBlock
 from tfdet.models.detector import Detector
 from tfdet.models.yolo.cells import CellDecoder, YoloV1Loss
 from tfdet.models.yolo.output import CellOutput
@@ -79,6 +76,23 @@ class Variant:
     boxes: int = 2
     stride: int = 32
 
+    def assemble(
+        self,
+        class_names: Sequence[str],
+        backbone: str | keras.Model | None = None,
+        side: int = INPUT_SIDE,
+    ) -> YoloV1:
+        """Return the model with random weights."""
+        backbone = self.backbone if backbone is None else backbone
+        stride = self.stride if backbone == self.backbone else 32
+        images = image_input(side)
+        (x,) = keras.tree.flatten(build_backbone(backbone, [stride], V1_BACKBONES)(images))
+        if stride < self.stride:
+            x = layers.MaxPooling2D(2, name="pool")(x)
+        x = self.neck(x)
+        output = CellOutput(CELLS, self.boxes, len(class_names), x.shape[1], name="output")(x)
+        return around(keras.Model(images, output), self.boxes, class_names, self.name)
+
 
 FULL = Variant("yolov1", "extraction-plain", paper_neck)
 VARIANTS = {
@@ -86,62 +100,6 @@ VARIANTS = {
     "local": replace(FULL, backbone="extraction", neck=local_neck, boxes=3),
     "tiny": Variant("yolov1-tiny", "darknet-tiny", tiny_neck, stride=STRIDE),
 }
-
-
-def build_yolov1(
-    *,
-    num_classes: int | None = None,
-    class_names: Sequence[str] | None = None,
-    input_size: int | str | Size | None = None,
-    backbone: str | keras.Model | None = None,
-    weights: PathLike | None = None,
-    anchors: None = None,
-    variant: str | None = None,
-    resize: str | None = None,
-    precision: str = "auto",
-) -> YoloV1:
-    """Build YOLOv1. With no arguments it is the paper's network, with random weights.
-
-    Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else VOC's 20.
-        input_size: The side of the square input, a multiple of 64. It cannot change afterwards.
-        backbone: A name, or a Keras model from RGB 0-255 images to a feature map of stride 32.
-        weights: None, "voc", "imagenet" (downloads the backbone's), a Darknet file, or a `.keras`
-            file, which brings its own architecture.
-        anchors: YOLOv1 has none.
-        variant: "full" (the default), "tiny", or "local" for Darknet's yolov1.cfg and "voc".
-        resize: "stretch" (the default) or "letterbox".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
-    """
-    from tfdet.weights.initial import build_detector
-
-    variant = variant or ("local" if weights == "voc" else "full")
-    check_choice("variant", variant, VARIANTS)
-    spec, names = VARIANTS[variant], choose_names(num_classes, class_names, VOC_CLASSES)
-    height, width = parse_size(INPUT_SIDE if input_size is None else input_size)
-    if height != width or height % STRIDE:
-        raise TfdetError(f"YOLOv1 takes a square, a multiple of {STRIDE}, not {height}x{width}.")
-    if weights == "voc" and height != INPUT_SIDE:
-        raise TfdetError(f"YOLOv1's VOC weights take only size {INPUT_SIDE}; pass --weights none.")
-    backbone = spec.backbone if backbone is None else backbone
-    build = partial(_assemble, spec, backbone, height)
-    return build_detector(
-        YoloV1, spec.name, build, weights, backbone, names, anchors, input_size, resize, precision
-    )
-
-
-def _assemble(
-    spec: Variant, backbone: str | keras.Model, side: int, class_names: Sequence[str]
-) -> YoloV1:
-    stride = spec.stride if backbone == spec.backbone else 32
-    images = image_input(side)
-    (x,) = keras.tree.flatten(build_backbone(backbone, [stride], V1_BACKBONES)(images))
-    if stride < spec.stride:
-        x = layers.MaxPooling2D(2, name="pool")(x)
-    x = spec.neck(x)
-    output = CellOutput(CELLS, spec.boxes, len(class_names), x.shape[1], name="output")(x)
-    return around(keras.Model(images, output), spec.boxes, class_names, spec.name)
 
 
 def around(network: keras.Model, boxes: int, class_names: Sequence[str], name: str) -> YoloV1:

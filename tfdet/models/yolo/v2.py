@@ -1,20 +1,12 @@
-"""`build_yolov2` and `build_yolo9000`."""
+"""The variants of YOLOv2, and YOLO9000."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import keras
 import numpy as np
 
-from tfdet.class_names import choose_names, made_distinct
-from tfdet.errors import TfdetError, check_choice
-from tfdet.files import PathLike
-from tfdet.imaging.read import Size
-from tfdet.models.anchors import Anchors
-from tfdet.models.yolo.model import Variant, YoloV2, build_variant
+from tfdet.models.yolo.anchored import Variant, YoloV2
 from tfdet.models.yolo.necks import passthrough_neck, single_neck
-from tfdet.word_tree import TreeSource, WordTree, check_in_tree, read_tree
 
 
 def _in_pixels(*cells: float) -> np.ndarray:
@@ -41,72 +33,3 @@ VARIANTS = {
     "tiny-voc": replace(TINY, neck=partial(single_neck, width=1024), anchors=TINY_VOC_ANCHORS),
 }
 YOLO9000 = Variant(YoloV2, "yolo9000", "darknet19", (32,), dict, TREE_ANCHORS, input_size=544)
-
-
-def build_yolov2(
-    *,
-    num_classes: int | None = None,
-    class_names: Sequence[str] | None = None,
-    input_size: int | str | Size | None = None,
-    backbone: str | keras.Model | None = None,
-    weights: PathLike | None = None,
-    anchors: Anchors | None = None,
-    variant: str | None = None,
-    resize: str | None = None,
-    precision: str = "auto",
-) -> YoloV2:
-    """Build YOLOv2. With no arguments it is the published network, with random weights.
-
-    The arguments are those of `build_yolov3`, but for:
-
-    Args:
-        backbone: A name, or a Keras model that gives feature maps of strides 16 and 32.
-        weights: Also "voc".
-        variant: "full" (the default) or "tiny", or "voc" or "tiny-voc" for Darknet's VOC cfgs.
-    """
-    check_choice("variant", variant or "full", VARIANTS)
-    spec, names = VARIANTS[variant or "full"], choose_names(num_classes, class_names)
-    return build_variant(spec, names, backbone, weights, anchors, input_size, resize, precision)
-
-
-def build_yolo9000(
-    *,
-    tree: TreeSource | None = None,
-    num_classes: int | None = None,
-    class_names: Sequence[str] | None = None,
-    input_size: int | str | Size | None = None,
-    backbone: str | keras.Model | None = None,
-    weights: PathLike | None = None,
-    anchors: Anchors | None = None,
-    variant: str | None = None,
-    resize: str | None = None,
-    precision: str = "auto",
-) -> YoloV2:
-    """Build YOLO9000: Darknet-19 and one convolution, with three anchors.
-
-    The arguments are those of `build_yolov2`, but for:
-
-    Args:
-        tree: The hierarchy, each node of which is a class: a Darknet tree file, or nested dicts and
-            lists such as `{"dog": ["terrier", "poodle"], "cat": []}`, or a JSON file of those.
-            Without one, the classes are one flat group.
-        class_names: With `tree`, either some of its nodes, or a name for each one.
-        variant: There is only "full".
-    """
-    check_choice("variant", variant or "full", ["full"])
-    spec, words = YOLO9000, None if tree is None else read_tree(tree)
-    if words and num_classes not in (None, len(words.names)):
-        raise TfdetError(f"num_classes is {num_classes}, but the tree has {len(words.names)}.")
-    names = _name_nodes(words, class_names) if words else choose_names(num_classes, class_names)
-    model = build_variant(spec, names, backbone, weights, anchors, input_size, resize, precision)
-    return model.with_parents(words.parents) if words else model
-
-
-def _name_nodes(tree: WordTree, class_names: Sequence[str] | None) -> list[str]:
-    names = choose_names(None, class_names) or []
-    # Other names for all the nodes, as 9k.names has for WordNet's ids.
-    unrelated = {name.lower() for name in names}.isdisjoint(map(str.lower, tree.names))
-    if unrelated and len(names) == len(tree.names):
-        return made_distinct(names)
-    check_in_tree(names, tree.names)
-    return list(tree.names)

@@ -1,0 +1,146 @@
+"""The compiled graphs behind `detect`: one trace for all image sizes and thresholds."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfdet.backends.network import Network
+from tfdet.common.errors import TfdetError
+from tfdet.detection.detects import CanvasBoxes, Detects, Runner
+from tfdet.imaging.read import ImageSource
+from tfdet.imaging.resize import Placement
+from tfdet.imaging.settings import Settings
+from tfdet.layers.precision import computing_in, gpu_capability, is_delicate
+from tfdet.ops import Tensor
+
+
+def require_tensorflow(what: str) -> None:
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise TfdetError(f"{what} needs KERAS_BACKEND=tensorflow, not {backend}.")
+
+
+@dataclass
+class InferenceGraph(Detects):
+    """Network, decoder and NMS for one canvas of any size."""
+
+    settings: Settings
+    function: Callable[..., Any]
+    weights: Any = None
+    """What `function` reads but does not keep alive."""
+
+    def __call__(
+        self,
+        canvas: Tensor,
+        extent: Tensor,
+        score: float,
+        iou: float,
+        rows: int,
+        wanted: Tensor,
+        *regions: Tensor,
+    ) -> dict[str, Tensor]:
+        """`wanted` is float32, with a 1 for each class to find and a 0 for the others."""
+        limits = float(score), float(iou), int(rows)
+        return dict(self.function(canvas, extent, *limits, wanted, *regions))
+
+    def runner(
+        self,
+        settings: Settings,
+        score: float,
+        wanted: np.ndarray,
+        regions: np.ndarray | None = None,
+    ) -> Runner:
+        """`regions`, if the graph takes them, are `(n, 4)` in pixels of the source image."""
+        mask = wanted.astype("float32")
+
+        def run(image: ImageSource, place: Placement, rows: int) -> CanvasBoxes:
+            placed = [] if regions is None else [place.to_canvas(regions)[None]]
+            canvas = place.render(image, "float32")
+            found = self(canvas, place.extent, score, settings.iou, rows, mask, *placed)
+            count = int(found["count"])
+            boxes, scores, labels = (
+                np.asarray(found[key])[:count] for key in ("boxes", "scores", "labels")
+            )
+            return CanvasBoxes(boxes, scores, labels, float(found["cut"]))
+
+        return run
+
+
+def live_graph(model: Network, on_regions: bool = False, xla: bool = True) -> InferenceGraph:
+    """Return one that follows the weights as they change. On other backends, it runs op by op.
+
+    Args:
+        on_regions: Classify regions that the caller supplies, as a two-stage model can.
+        xla: On a GPU, compile for each size of canvas. That pays only over many images.
+    """
+    if keras.backend.backend() != "tensorflow":
+        return InferenceGraph(model.settings, _detect_with(model, on_regions))
+    precise = computing_in(model, model.inference_precision)
+    return _trace(model, precise, on_regions, xla=xla and gpu_capability() is not None)
+
+
+def cpu_graph(model: Network, on_regions: bool = False) -> InferenceGraph:
+    """Return the fastest for this processor, with the weights as they are now."""
+    from tfdet.backends.frozen import as_tensors, frozen
+    from tfdet.backends.litert import on_litert
+    from tfdet.backends.onednn import as_one_call
+
+    precision = model.inference_precision
+    if precision == "float32" and is_delicate(model) and not model.proposes:
+        plain = _trace(model, frozen(model, precision, as_tensors))
+        if converted := on_litert(plain.function):
+            return InferenceGraph(model.settings, converted)
+    return _trace(model, frozen(model, precision, as_one_call), on_regions)
+
+
+def portable_graph(model: Network, precision: str) -> InferenceGraph:
+    """Return one to be saved for any machine, with the weights as they are now."""
+    from tfdet.backends.frozen import as_variables, frozen
+
+    return _trace(model, frozen(model, precision, as_variables))
+
+
+def _trace(
+    model: Network,
+    weights: AbstractContextManager[Any],
+    on_regions: bool = False,
+    xla: bool = False,
+) -> InferenceGraph:
+    import tensorflow as tf
+
+    signature = [
+        tf.TensorSpec((None, None, 3)),
+        tf.TensorSpec((2,), "int32"),
+        *(tf.TensorSpec((), dtype) for dtype in ("float32", "float32", "int32")),
+        tf.TensorSpec((len(model.class_names),)),
+        *([tf.TensorSpec((1, None, 4))] if on_regions else []),
+    ]
+    detect = tf.function(_detect_with(model, on_regions, xla), autograph=False)
+    with weights as held:
+        return InferenceGraph(model.settings, detect.get_concrete_function(*signature), held)
+
+
+def _detect_with(model: Network, on_regions: bool, xla: bool = False) -> Callable[..., Any]:
+    candidates = model.candidates_in if on_regions else model.candidates
+    if xla:  # not NMS, whose shapes depend on the thresholds
+        import tensorflow as tf
+
+        candidates = tf.function(candidates, jit_compile=True)
+
+    def detect(
+        canvas: Tensor,
+        extent: Tensor,
+        score: Tensor,
+        iou: Tensor,
+        limit: Tensor,
+        wanted: Tensor,
+        *regions: Tensor,
+    ) -> dict[str, Tensor]:
+        boxes, scores = candidates(ops.convert_to_tensor(canvas)[None], extent, *regions)
+        return model.select(boxes[0], scores[0], score, iou, limit, wanted)
+
+    return detect

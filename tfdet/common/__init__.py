@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, messages, files, threads and class names."""

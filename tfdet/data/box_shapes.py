@@ -1,0 +1,112 @@
+"""Anchors that suit a dataset: k-means on box shapes, with 1 - IoU as the distance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfdet.common.errors import DatasetError
+from tfdet.common.files import PathLike
+from tfdet.data.dataset import Dataset
+from tfdet.data.load import TRAIN_SPLITS, as_dataset
+from tfdet.imaging.read import Size
+from tfdet.imaging.settings import Settings, parse_size
+
+RESTARTS = 8
+MAX_ITERATIONS = 100
+MAX_BOXES = 20_000
+MIN_BOXES_PER_ANCHOR = 2
+MAX_CELLS_A_SIDE = 9
+
+
+def fit_anchors(
+    data: Dataset | PathLike,
+    k: int = 9,
+    size: int | str | Size = 416,
+    *,
+    resize: str = "letterbox",
+    split: str | None = None,
+    images: PathLike | None = None,
+    seed: int = 0,
+) -> np.ndarray:
+    """Return `k` `(width, height)` anchors, smallest first, in pixels of an input of `size`."""
+    return cluster(shapes_in(data, size, resize, split, images), k, seed)
+
+
+def shapes_in(
+    data: Dataset | PathLike,
+    size: int | str | Size,
+    resize: str,
+    split: str | None,
+    images: PathLike | None,
+) -> np.ndarray:
+    data = as_dataset(data, split, images, TRAIN_SPLITS)
+    return box_shapes(data, Settings(("any",), parse_size(size), resize, stride=1))
+
+
+def cluster(shapes: np.ndarray, k: int, seed: int) -> np.ndarray:
+    if not 0 < k <= len(shapes):
+        raise DatasetError(f"Cannot fit {k} anchors to {len(shapes)} boxes.")
+    rng = np.random.default_rng(seed)
+    shapes = rng.permutation(shapes)[:MAX_BOXES]
+    tries = [_k_means(shapes, k, rng) for _ in range(RESTARTS)]
+    best = max(tries, key=lambda anchors: best_ious(shapes, anchors).mean())
+    return best[np.argsort(best.prod(axis=1))].astype("float32")
+
+
+def cluster_by_level(
+    shapes: np.ndarray, levels: Sequence[np.ndarray], steps: Sequence[float], seed: int
+) -> np.ndarray:
+    """Give each shape to the finest level that can see all of it, and fit each level's anchors.
+
+    Clustering all at once would hand small anchors to levels whose cells are far apart. A level
+    that gets few shapes keeps its anchors.
+
+    Args:
+        steps: The pixels between each level's cells.
+    """
+    reaches = MAX_CELLS_A_SIDE * np.array(steps[:-1])
+    homes = np.searchsorted(reaches, np.sqrt(shapes.prod(axis=1)))
+    fitted = []
+    for level, anchors in enumerate(levels):
+        own = shapes[homes == level]
+        enough = len(own) >= MIN_BOXES_PER_ANCHOR * len(anchors)
+        fitted.append(cluster(own, len(anchors), seed) if enough else anchors)
+    return np.concatenate(fitted)
+
+
+def box_shapes(data: Dataset, settings: Settings) -> np.ndarray:
+    """Return the width and height of every object, as the network sees it."""
+    boxes = [
+        settings.place(sample.size).to_canvas(sample.objects()[0])
+        for sample in data
+        if sample.located
+    ]
+    corners = np.concatenate([np.zeros((0, 4)), *boxes])
+    return corners[:, 2:] - corners[:, :2]
+
+
+def best_ious(shapes: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Return each shape's IoU with the anchor that fits it best."""
+    return np.asarray(_ious(shapes, anchors).max(axis=1))
+
+
+def _k_means(shapes: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    anchors = shapes[rng.integers(len(shapes), size=1)]
+    while len(anchors) < k:  # k-means++
+        weights = (1 - best_ious(shapes, anchors)) ** 2 + 1e-12
+        anchors = np.vstack([anchors, rng.choice(shapes, p=weights / weights.sum())])
+    for _ in range(MAX_ITERATIONS):
+        nearest = _ious(shapes, anchors).argmax(axis=1)
+        previous = anchors.copy()
+        for cluster in np.unique(nearest):
+            anchors[cluster] = np.median(shapes[nearest == cluster], axis=0)
+        if np.array_equal(anchors, previous):
+            break
+    return anchors
+
+
+def _ious(shapes: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    overlap = np.minimum(shapes[:, :1], anchors[:, 0]) * np.minimum(shapes[:, 1:], anchors[:, 1])
+    return np.asarray(
+        overlap / (shapes.prod(axis=1, keepdims=True) + anchors.prod(axis=1) - overlap)
+    )

@@ -1,0 +1,1 @@
+"""Run a model over files, folders and videos, and write pictures or labels."""

@@ -1,1 +1,0 @@
-"""Run a model over files, folders and videos, and write what it finds."""

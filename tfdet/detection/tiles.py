@@ -1,0 +1,113 @@
+"""Find small objects in a large image: look at overlapping tiles, and merge across the seams."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tfdet.common.threads import in_threads
+from tfdet.detection.detections import Detections
+from tfdet.imaging.boxes import ious
+from tfdet.imaging.read import ImageSource, Size, read_image
+from tfdet.imaging.settings import Settings
+
+OVERLAP = 0.25
+EDGE = 0.015
+"""The share of a tile within which a box touches its edge."""
+SAME_IOU = 0.5
+COCO_SIDE = 640
+MOST_SHRINKING = 4
+CELLS_A_SIDE = 4
+"""How finely a tile is divided, to look up the boxes near one."""
+OUTWARD = np.array([-1, -1, 1, 1])
+
+
+def default_tile(settings: Settings) -> Size:
+    """Return the size of the training photos, so that objects look as they did in those."""
+    side = max(settings.input_size)
+    size = settings.photo_size or np.multiply(settings.input_size, max(1, COCO_SIDE / side))
+    height, width = np.rint(np.multiply(size, min(1, MOST_SHRINKING * side / max(size))))
+    return int(height), int(width)
+
+
+def lay_out(size: Size, tile: Size) -> np.ndarray:
+    """Return the fewest evenly spread `x0, y0, x1, y1` windows that overlap enough."""
+    spans = []
+    for length, side in zip(size, np.minimum(size, tile), strict=True):
+        count = 1 + int(np.ceil((length - side) / (side * (1 - OVERLAP))))
+        spans.append([(at, at + side) for at in np.linspace(0, length - side, count).astype(int)])
+    return np.array([(x0, y0, x1, y1) for (y0, y1), (x0, x1) in itertools.product(*spans)])
+
+
+def detect_in_tiles(
+    source: ImageSource, find: Callable[[ImageSource], Detections], tile: Size
+) -> Detections:
+    whole = find(source)
+    frame, sides = np.array([0, 0, whole.width, whole.height]), np.array(tile[::-1])
+    windows = lay_out((whole.height, whole.width), tile)
+    if len(windows) == 1:
+        return whole
+    image = read_image(source)
+
+    def look(window: np.ndarray) -> Detections:
+        found = find(image.crop(window.tolist()))
+        return replace(found, boxes=found.boxes + np.tile(window[:2], 2).astype("f"), source=source)
+
+    # The whole image answers only for objects that no tile shows much of.
+    views = [*in_threads(look, windows), whole.select((_sides(whole.boxes) > sides).any(axis=1))]
+    view = np.repeat(np.arange(len(views)), [len(each) for each in views])
+    found, windows = whole.joined(views), np.vstack([windows, frame])[view]
+    cut = (np.abs(found.boxes - windows) <= EDGE * np.tile(sides, 2)) & (windows != frame)
+    # The next tile shows all of a sliver, and more of what it belongs to.
+    is_thin = np.tile(_sides(found.boxes) < (OVERLAP - 2 * EDGE) * sides, 2)
+    order = np.argsort(-found.scores, kind="stable")
+    order = order[~(cut & is_thin).any(axis=1)[order]]
+    cell = max(tile) / CELLS_A_SIDE
+    return _merge(found.select(order), view[order], windows[order], cut[order], cell)
+
+
+def _merge(
+    found: Detections, view: np.ndarray, windows: np.ndarray, cut: np.ndarray, cell: float
+) -> Detections:
+    """From the best down, each box takes over its like in each other view, and grows if cut.
+
+    Two boxes are alike if they agree in the part of the image that both of their views show.
+    """
+    boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
+    views, labels = view.tolist(), found.labels.tolist()
+
+    def cells(row: int) -> Iterator[tuple[int, int, int]]:
+        x0, y0, x1, y1 = (int(side // cell) for side in boxes[row].tolist())
+        return itertools.product([labels[row]], range(x0, x1 + 1), range(y0, y1 + 1))
+
+    grid = defaultdict(list)
+    for row in range(len(boxes)):
+        for key in cells(row):
+            grid[key].append(row)
+
+    for row, box in enumerate(boxes):
+        used = {views[row]}
+        while kept[row]:
+            near = {at for key in cells(row) for at in grid[key] if at > row}
+            others = np.array(sorted(at for at in near if kept[at] and views[at] not in used), int)
+            touching = (boxes[others, :2] < box[2:]) & (boxes[others, 2:] > box[:2])
+            if not len(others := others[touching.all(axis=1)]):
+                break
+            low = np.tile(np.maximum(windows[row, :2], windows[others, :2]), 2)
+            high = np.tile(np.minimum(windows[row, 2:], windows[others, 2:]), 2)
+            agreement = ious(box.clip(low, high), boxes[others].clip(low, high))
+            if not agreement.max() > SAME_IOU:
+                break
+            other = others[agreement.argmax()]
+            kept[other] = False
+            used.add(views[other])
+            further = cut[row].any() & ((boxes[other] - box) * OUTWARD > 0)
+            for table in (boxes, cut, windows):
+                table[row, further] = table[other, further]
+    return replace(found, boxes=boxes).select(kept)
+
+
+def _sides(boxes: np.ndarray) -> np.ndarray:
+    return np.asarray(boxes[:, 2:] - boxes[:, :2])

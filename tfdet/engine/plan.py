@@ -1,0 +1,130 @@
+"""Everything that a run will do, worked out from `train`'s keywords before it writes anything."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfdet.common.errors import check_positive
+from tfdet.data.dataset import Dataset
+from tfdet.data.pipeline import Batches
+from tfdet.detection.crowding import Crowding
+from tfdet.engine.data_choice import DataChoice
+from tfdet.engine.model_choice import ModelChoice
+from tfdet.engine.recipes import Recipe, RecipeChoice
+from tfdet.engine.refit import choose_anchors
+from tfdet.models.detector import Detector
+from tfdet.models.predictors import knows_a_class
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A run ends at whichever of its epochs, its minutes and its patience runs out first.
+
+    Attributes:
+        minutes: The time from `started`, a `time.monotonic()`, until everything is finished.
+        checkpoint_minutes: The longest time between two checkpoints.
+    """
+
+    epochs: int | None
+    minutes: float | None
+    started: float
+    patience: int | None
+    checkpoint_minutes: float
+
+    def __post_init__(self) -> None:
+        check_positive(epochs=self.epochs, minutes=self.minutes, patience=self.patience)
+        check_positive(checkpoint_minutes=self.checkpoint_minutes)
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: Detector
+    batches: Batches
+    validation: Dataset | None
+    recipe: Recipe
+    limits: Limits
+    seed: int
+    record: dict[str, Any]
+    """The settings in `run.json`, which must be the same for the run to resume."""
+
+
+def make_plan(
+    data: DataChoice,
+    model: ModelChoice,
+    recipe: RecipeChoice,
+    limits: Limits,
+    seed: int,
+    is_format_1: bool,
+) -> Plan:
+    """Load the data and the model, and fit the recipe and the model's settings to the data.
+
+    Args:
+        is_format_1: Whether it resumes a run of that format, and so must choose as that run did.
+    """
+    training, validation = data.load(seed, at_random=is_format_1)
+    keras.utils.set_random_seed(seed)
+    continues = model.is_built and not is_format_1
+    detector = model.open_for(training, keeps_classes=continues)
+    chosen = recipe.for_model(detector, is_format_1)
+    if not (recipe.anchors == "auto" and continues and knows_a_class(detector)):
+        choose_anchors(detector, training, recipe.anchors, chosen, seed)
+    batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
+    _fit_settings(detector, training, batches)
+    given = {
+        "weights": Path(model.weights).name if model.weights else None,
+        "precision": model.precision,
+        "epochs": limits.epochs,
+        "minutes": limits.minutes,
+        "patience": limits.patience,
+        "seed": seed,
+    }
+    record = _describe(detector, training, validation, chosen, **given)
+    return Plan(detector, batches, validation, chosen, limits, seed, record)
+
+
+def _fit_settings(model: Detector, data: Dataset, batches: Batches) -> None:
+    """Store in the model what detection and export need to know about its training images."""
+    crowding = Crowding()
+    for sample in data:
+        crowding.add(*sample.objects())
+    settings = crowding.applied_to(model.settings)
+    model.settings = replace(settings, canvas=batches.filled, photo_size=data.photo_size)
+
+
+def _describe(
+    model: Detector, training: Dataset, validation: Dataset | None, recipe: Recipe, **rest: Any
+) -> dict[str, Any]:
+    """Return all that decides what a run learns, as it will read back from JSON."""
+    fields = asdict(recipe)
+    settings = {
+        "model": model.name,
+        "parameters": model.count_params(),
+        "trained_parameters": sum(math.prod(weight.shape) for weight in model.trainable_weights),
+        "classes": model.class_names,
+        "size": model.input_size,
+        "resize": model.settings.resize,
+        "anchors": model.anchors.astype(float).round(1).tolist(),
+        "training_data": _fingerprint(training),
+        "validation_data": validation and _fingerprint(validation),
+        "recipe": fields.pop("name"),
+        **fields.pop("augment"),
+    }
+    text = json.dumps(settings | fields | rest, default=lambda numbers: numbers.tolist())
+    return dict(json.loads(text, parse_constant=str))
+
+
+def _fingerprint(data: Dataset) -> str:
+    """By names, lengths and labels, so that the folder may move."""
+    digest = hashlib.sha256()
+    for sample in data:
+        length = sample.path.stat().st_size if sample.embedded is None else 0
+        names = [data.class_names[label] for label in sample.labels]
+        digest.update(json.dumps([sample.path.name, length, names]).encode())
+        digest.update(sample.boxes.tobytes() + sample.crowd.tobytes())
+    boxes = sum(len(sample.labels) for sample in data)
+    return f"{len(data)} images with {boxes} boxes ({digest.hexdigest()[:12]})"

@@ -1,0 +1,133 @@
+"""Read and write videos a frame at a time."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import av
+from PIL import Image
+
+from tfdet.common.errors import ImageError
+from tfdet.common.files import written_whole
+from tfdet.imaging.containers import is_cut_short
+
+# Not all that FFmpeg knows: a playlist, whatever its name, would have it open other files.
+CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegvideo,mpegts,asf"}
+TICK = Fraction(1, 90_000)
+QUICK = {"preset": "veryfast"}
+USUAL_RATE = 25
+COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
+YUV_MATRICES = {1, 4, 5, 6, 7, 9}
+"""FFmpeg's numbers of the colour spaces that it can convert to."""
+UNSPECIFIED = 2
+
+
+class Look(NamedTuple):
+    """What a player needs besides the pixels."""
+
+    pixel_aspect: Fraction
+    """Width over height, in the upright frame."""
+    colours: dict[str, int]
+
+
+class Moment(NamedTuple):
+    frame: int
+    seconds: float
+    rate: Any
+    frames: int
+    """In the whole video, or 0 if it does not say."""
+    look: Look
+
+
+def read_frames(path: Path) -> Iterator[tuple[Image.Image, Moment]]:
+    """Yield each upright frame. A file that is cut short raises after the frames that it has."""
+    try:
+        with _opened(path) as (file, video):
+            if not video.streams.video:
+                raise ImageError(f"{path}: it has no pictures.")
+            stream = video.streams.video[0]
+            rate = stream.guessed_rate or USUAL_RATE
+            start = float((stream.start_time or 0) * (stream.time_base or 0))
+            for number, frame in enumerate(video.decode(stream)):
+                seconds = number / float(rate) if frame.time is None else frame.time - start
+                look = _look(frame, stream)
+                yield _upright(frame), Moment(number, seconds, rate, stream.frames, look)
+            if is_cut_short(file, video.format.name):
+                raise ImageError(f"{path}: not a whole video (the file is cut short).")
+    except (av.FFmpegError, OSError) as error:
+        raise ImageError(f"{path}: not a whole video ({error.strerror}).") from error
+
+
+def read_comment(path: Path) -> str | None:
+    """Return None if the file has none, or is no video."""
+    with suppress(av.FFmpegError, OSError), _opened(path) as (_, video):
+        return video.metadata.get("comment")
+    return None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, Any]]:
+    with path.open("rb") as file, av.open(file, "r", container_options=CONTAINERS) as video:
+        yield file, video
+
+
+def _upright(frame: av.VideoFrame) -> Image.Image:
+    image = frame.to_image()
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        a, b, _, c, d = struct.unpack_from("5i", matrix)
+        if a * d < b * c:  # It mirrors. `rotation` is what is left to do after this flip.
+            image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+    return image.rotate(frame.rotation, expand=True)
+
+
+def _look(frame: av.VideoFrame, stream: Any) -> Look:
+    stored = stream.sample_aspect_ratio
+    aspect = Fraction(stored.numerator, stored.denominator) if stored else Fraction(1)
+    colours = {tag: int(getattr(frame, tag)) for tag in COLOUR_TAGS}
+    if colours["colorspace"] not in YUV_MATRICES:
+        colours["colorspace"] = UNSPECIFIED
+    return Look(1 / aspect if frame.rotation % 180 == 90 else aspect, colours)
+
+
+class VideoWriter:
+    """Keeps each frame's time, as phones record at a rate that varies."""
+
+    def __init__(self, container: Any) -> None:
+        self._container = container
+        self._stream: Any = None
+        self._tick = -1
+
+    def add(self, image: Image.Image, moment: Moment) -> None:
+        if self._stream is None:
+            width, height = (side + side % 2 for side in image.size)  # as players need
+            shape = {"width": width, "height": height, "time_base": TICK}
+            self._stream = self._container.add_stream("libx264", moment.rate, QUICK, **shape)
+            tags = moment.look.colours | {"sample_aspect_ratio": moment.look.pixel_aspect}
+            for tag, value in tags.items():
+                setattr(self._stream.cctx, tag, value)
+        self._tick = max(self._tick + 1, round(moment.seconds / TICK))
+        codec = self._stream.cctx
+        frame = av.VideoFrame.from_image(image).reformat(
+            codec.width,
+            codec.height,
+            codec.pix_fmt,
+            dst_colorspace=codec.colorspace,
+            dst_color_range=codec.color_range,
+        )
+        frame.pts, frame.time_base = self._tick, TICK
+        self._container.mux(self._stream.encode(frame))
+
+    def flush(self) -> None:
+        self._container.mux(self._stream.encode())
+
+
+@contextmanager
+def writing_video(path: Path, comment: str) -> Iterator[VideoWriter]:
+    # Through Python's file, so that a failed write raises Python's error.
+    with written_whole(path) as draft, draft.open("wb") as file, av.open(file, "w", "mp4") as video:
+        video.metadata["comment"] = comment
+        yield (writer := VideoWriter(video))
+        writer.flush()

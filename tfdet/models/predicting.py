@@ -1,0 +1,64 @@
+"""Keras's `predict` on batches, and the compiled graph behind `detect`."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfdet.backends.graph_cache import GraphCache
+from tfdet.backends.network import Network
+from tfdet.backends.replicated import at_least_one
+from tfdet.detection.detects import Runner
+from tfdet.imaging.resize import padding_colour, round_up
+from tfdet.imaging.settings import LOWEST_SCORE, Settings
+from tfdet.layers.precision import computing_in
+from tfdet.models.keras_cv import as_our_batches
+from tfdet.ops import Tensor, replicas
+from tfdet.ops.images import pad_images
+
+DEFAULT_BATCH = 32
+"""The default batch size of Keras's `predict`."""
+
+
+class Predicts(Network):
+    """Returns boxes from `predict` and `detect`, where calling the model gives raw outputs."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._inference = GraphCache()
+
+    def runner(self, settings: Settings, score: float, wanted: np.ndarray) -> Runner:
+        return self._inference.get(self).runner(settings, score, wanted)
+
+    def _forget_graphs(self, training_too: bool = True) -> None:
+        super()._forget_graphs(training_too)
+        self._inference = GraphCache()
+
+    def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
+        is_one_batch = isinstance(x, np.ndarray) and 0 < len(x) <= DEFAULT_BATCH
+        if is_one_batch and not arguments and options.keys() <= {"verbose"} and self.is_alone:
+            return self.predict_on_batch(x)  # Keras would take longer to make a dataset of it
+        return super().predict(as_our_batches(x, self.settings.stride), *arguments, **options)
+
+    def predict_step(self, *arguments: Any) -> Any:
+        *state, data = arguments
+        images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
+        if not state:
+            return self._predict(images)
+        ((trained, fixed),) = state  # JAX passes the variables in, and takes the second lot back
+        variables = *self.trainable_variables, *self.non_trainable_variables
+        with keras.StatelessScope(list(zip(variables, (*trained, *fixed), strict=True))):
+            return self._predict(images), fixed
+
+    def _predict(self, images: Tensor) -> dict[str, Tensor]:
+        batch, height, width, _ = ops.shape(images)
+        images = images if replicas.count() == 1 else at_least_one(images)
+        below, right = (round_up(side, self.settings.stride) - side for side in (height, width))
+        colour = padding_colour(self.settings.resize)
+        padded = pad_images(ops.cast(images, "float32"), (0, 0), (below, right), colour)
+        with computing_in(self, self.inference_precision):
+            candidates = self.candidates(padded, (height, width))
+        limits = LOWEST_SCORE, self.settings.iou, self.settings.max_detections
+        found = ops.map(lambda pair: self.select(pair[0], pair[1], *limits), candidates)
+        return {key: values[:batch] for key, values in found.items() if key != "cut"}

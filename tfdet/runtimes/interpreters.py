@@ -1,0 +1,40 @@
+"""Run a TFLite graph from any thread, without TensorFlow."""
+
+import queue
+import threading
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from tfdet.common.threads import cpu_count, is_one_of_several
+
+MAX_COPIED_BYTES = 2**26
+"""Each interpreter lays the weights out for itself."""
+
+
+class Interpreters:
+    """One with every core for an image alone, and one for each thread when images run together.
+
+    An interpreter's threads wait for each other by spinning, so they must not share their cores.
+    """
+
+    def __init__(self, graph: bytes) -> None:
+        self._graph = graph
+        self._wide, self._lock = self._open(cpu_count()), threading.Lock()
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        if not (is_one_of_several() and len(self._graph) <= MAX_COPIED_BYTES):
+            with self._lock:
+                return dict(self._wide(**inputs))
+        try:
+            narrow = self._idle.get_nowait()
+        except queue.Empty:
+            narrow = self._open(1)
+        outputs = dict(narrow(**inputs))
+        self._idle.put(narrow)
+        return outputs
+
+    def _open(self, threads: int) -> Any:
+        return Interpreter(model_content=self._graph, num_threads=threads).get_signature_runner()

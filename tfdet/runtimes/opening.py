@@ -1,0 +1,12 @@
+"""Open an export of any format."""
+
+from pathlib import Path
+
+from tfdet.runtimes.exported import ExportedDetector
+from tfdet.runtimes.saved_model import SavedModelDetector
+from tfdet.runtimes.tflite import TFLiteDetector
+
+
+def open_export(path: Path) -> ExportedDetector:
+    """Open a folder as a SavedModel, or as its versions for the newest, and a file as TFLite."""
+    return SavedModelDetector(path) if path.is_dir() else TFLiteDetector(path)

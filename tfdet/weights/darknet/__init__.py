@@ -1,0 +1,1 @@
+"""Read Darknet's cfg and weights files."""

@@ -1,0 +1,1 @@
+"""Read the checkpoints of torchvision and timm, without PyTorch."""

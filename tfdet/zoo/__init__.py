@@ -1,0 +1,1 @@
+"""Turn a name or a path into a model that is ready to use."""
