@@ -1,1 +1,1 @@
-"""What every other folder uses: errors, messages, files, threads and class names."""
+"""Helpers that every other package uses: errors, messages, files, threads and class names."""

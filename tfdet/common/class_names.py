@@ -1,4 +1,4 @@
-"""The published class lists, and how two spellings of a class are recognised."""
+"""The COCO and Pascal VOC class lists, and the matching of classes by name."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ COCO_CLASSES = (
     *("clock", "vase", "scissors", "teddy bear", "hair drier", "toothbrush"),
 )
 COCO_IDS = tuple(sorted({*range(1, 91)} - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}))
-"""COCO numbers its 80 classes up to 90."""
+"""The category ids of COCO's 80 classes, which run from 1 to 90 with gaps."""
 VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
     *("diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa"),
@@ -29,7 +29,7 @@ VOC_CLASSES = (
 ANY_OBJECT = "any object"
 """The one class of a region proposal network, which matches every class of a dataset."""
 
-# Darknet and Pascal VOC spell these six their own way.
+# Darknet and Pascal VOC spell these six classes differently from COCO.
 _COCO_SPELLINGS = {
     "motorbike": "motorcycle",
     "aeroplane": "airplane",
@@ -41,14 +41,14 @@ _COCO_SPELLINGS = {
 
 
 def match_names(names: Sequence[str], known: Sequence[str]) -> list[int | None]:
-    """Return the index in `known` of each of `names`, or None where it has none."""
+    """Return the index in `known` of each of `names`, or None for a name that is not there."""
     index = {_COCO_SPELLINGS.get(name, name): i for i, name in enumerate(known)}
     exact = {name: i for i, name in enumerate(known)}
     return [exact.get(name, index.get(_COCO_SPELLINGS.get(name, name))) for name in names]
 
 
 def default_names(count: int, published: Sequence[str] = COCO_CLASSES) -> list[str]:
-    """Return the published names if there are that many, and else numbers."""
+    """Return the published names if there are `count` of them, or else "0", "1" and so on."""
     return list(published) if count == len(published) else [str(i) for i in range(count)]
 
 
@@ -58,7 +58,7 @@ def read_names(path: Path) -> list[str]:
 
 
 def made_distinct(names: Sequence[str]) -> list[str]:
-    """Number the later uses of a name, as of "crane" for both the bird and the machine."""
+    """Number repeated names: a second "crane" becomes "crane (2)"."""
     uses: Counter[str] = Counter()
     distinct = []
     for name in names:
@@ -68,7 +68,7 @@ def made_distinct(names: Sequence[str]) -> list[str]:
 
 
 def is_numbered(names: Sequence[str], count: int) -> bool:
-    """Whether these are the stand-in names of a model that was built with `num_classes=count`."""
+    """Return whether these are the placeholder names ("0", "1", ...) of `count` classes."""
     return list(names) == [str(i) for i in range(count)]
 
 
@@ -77,7 +77,7 @@ def choose_names(
     class_names: Sequence[str] | None,
     published: Sequence[str] = COCO_CLASSES,
 ) -> list[str] | None:
-    """Return the classes that a builder's arguments ask for, or None if they leave it open."""
+    """Return the class names that a builder's arguments ask for, or None if neither is given."""
     if class_names is None:
         return None if num_classes is None else default_names(num_classes, published)
     if isinstance(class_names, str) or not all(isinstance(name, str) for name in class_names):

@@ -16,7 +16,10 @@ def note(message: str) -> None:
 
 
 def progress_bar(above: bool = False) -> Progress:
-    """Return one that shows only on a terminal. With `above`, what is printed goes above it."""
+    """Return a progress bar that is shown only on a terminal.
+
+    With `above`, standard output is redirected so that printed lines appear above the bar.
+    """
     return Progress(
         TextColumn("{task.description}"),
         BarColumn(),
@@ -32,7 +35,10 @@ def progress_bar(above: bool = False) -> Progress:
 
 @contextmanager
 def sparing_logging() -> Iterator[None]:
-    """TensorFlow logs through absl, which configures the root logger if that has no handler."""
+    """Stop TensorFlow from changing the user's logging set-up inside this block.
+
+    TensorFlow logs through absl, which configures the root logger if it has no handler.
+    """
     logging.root.addHandler(handler := logging.NullHandler())
     try:
         yield

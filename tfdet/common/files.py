@@ -1,4 +1,4 @@
-"""Read users' text files, and write files so that nobody ever sees half of one."""
+"""Read users' text files, and write files atomically so that none is left half-written."""
 
 import errno
 import functools
@@ -33,19 +33,19 @@ def read_text(path: Path) -> str:
 
 
 def check_suffix(path: PathLike, *suffixes: str) -> None:
-    """Of a file to write."""
+    """Raise if the output path is a folder or has the wrong extension."""
     if Path(path).suffix.lower() not in suffixes or Path(path).is_dir():
         raise TfdetError(f"{path} must be the name of a file that ends in {' or '.join(suffixes)}.")
 
 
 def entries(file: Path) -> Iterator[tuple[int, str]]:
-    """Yield the number and the text of each line that has any."""
+    """Yield the line number and the stripped text of each line that is not blank."""
     lines = enumerate(map(str.strip, read_text(file).splitlines()), start=1)
     return ((number, line) for number, line in lines if line)
 
 
 def contents(folder: Path) -> list[Path]:
-    """Return what a folder holds, apart from drafts and what every new Linux disk has."""
+    """Return a folder's entries, apart from tfdet's temporary files and Linux's `lost+found`."""
     return [
         each
         for each in folder.glob("*")
@@ -55,8 +55,12 @@ def contents(folder: Path) -> list[Path]:
 
 @contextmanager
 def written_whole(path: Path, replace_folder: bool = False) -> Iterator[Path]:
-    """Yield a path to write at, and rename it to `path` if the block succeeds."""
-    # An empty folder is filled where it is: it may be a mount point, or a shell's working folder.
+    """Yield a temporary path to write to, and rename it to `path` if the block succeeds.
+
+    The block may write a file or a folder. An existing folder that is not empty is replaced only
+    with `replace_folder`.
+    """
+    # Fill an empty folder in place, as it may be a mount point or a shell's working folder.
     is_filled = path.is_dir() and (path.is_mount() or not contents(path))
     with (
         explaining_full_disk(path, "it stays as it was"),
@@ -66,7 +70,7 @@ def written_whole(path: Path, replace_folder: bool = False) -> Iterator[Path]:
         yield draft
         old = draft.with_name(f"old-{draft.name}")
         if draft.is_file():
-            with draft.open("r+b") as file:  # or a power cut could leave the name on no data
+            with draft.open("r+b") as file:  # or a power cut could leave an empty file
                 os.fsync(file.fileno())
         elif is_filled:
             if contents(path) and not replace_folder:
@@ -81,7 +85,7 @@ def written_whole(path: Path, replace_folder: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def explaining_full_disk(path: Path, outcome: str) -> Iterator[None]:
-    """Name the file in the error of a full disk, which a failed write does not."""
+    """Re-raise a full-disk error with the path and the `outcome`, which the original lacks."""
     try:
         yield
     except OSError as error:
@@ -92,7 +96,7 @@ def explaining_full_disk(path: Path, outcome: str) -> Iterator[None]:
 
 @contextmanager
 def disk_errors(path: Path) -> Iterator[None]:
-    """Turn TensorFlow's errors in writing to `path` into those that Python would raise."""
+    """Convert TensorFlow's errors from writing to `path` into `OSError`."""
     import tensorflow as tf
 
     try:
@@ -105,11 +109,11 @@ def disk_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path, name: str, wait: bool = False) -> Iterator[bool]:
-    """Take the folder's lock of that name, and yield whether it was free.
+    """Try to take a named lock in the folder, and yield whether it was acquired.
 
-    The operating system frees the lock of a process that is killed.
+    The operating system releases the lock if the process is killed.
     """
-    import filelock  # which is slow to import
+    import filelock  # imported here because it is slow to import
 
     lock = filelock.FileLock(file := folder / f"{DRAFT_PREFIX}{name}.lock", blocking=wait)
     with suppress(filelock.Timeout):
@@ -118,14 +122,18 @@ def locked(folder: Path, name: str, wait: bool = False) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         if lock.is_locked:
-            with suppress(OSError):  # On Windows, it is the release that removes the file.
+            with suppress(OSError):  # On Windows this fails, and the release removes the file.
                 file.unlink()
             lock.release()
 
 
 @contextmanager
 def _draft_folder(parent: Path) -> Iterator[Path]:
-    """Not `tempfile`'s: on Windows, files keep its owner-only rights when they move out."""
+    """Yield a temporary folder inside `parent`, and remove it afterwards.
+
+    `tempfile` is not used because, on Windows, files keep its owner-only permissions when they are
+    moved out.
+    """
     parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned_drafts(parent.absolute())
     with locked(parent, name := secrets.token_hex(8), wait=True):
@@ -137,9 +145,9 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-@functools.cache  # Once is enough, and a folder may get a million pictures.
+@functools.cache  # Scan each folder only once, as a million images may be written to it.
 def _remove_abandoned_drafts(parent: Path) -> None:
-    """A draft whose lock is free is that of a process that was killed."""
+    """Remove the temporary folders of killed processes, which are those whose lock is free."""
     for file in parent.glob(f"{DRAFT_PREFIX}{'[0-9a-f]' * 16}.lock"):
         with suppress(OSError), locked(parent, file.stem.removeprefix(DRAFT_PREFIX)) as is_free:
             if is_free:

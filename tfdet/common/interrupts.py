@@ -1,4 +1,4 @@
-"""Hold Ctrl-C and SIGTERM back until a run can stop cleanly."""
+"""Defer Ctrl-C and SIGTERM until a run can stop cleanly."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 
 
 class Interrupts:
-    """Within it, the first such signal only sets `received`. A second Ctrl-C acts at once."""
+    """A context in which SIGINT or SIGTERM only sets `received`. A second Ctrl-C acts at once."""
 
     def __enter__(self) -> Self:
         self.received = 0

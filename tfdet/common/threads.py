@@ -10,12 +10,15 @@ NAME = "tfdet"
 
 
 def cpu_count() -> int:
-    """Return how many threads are worth using: the cores that we may run on, up to eight."""
+    """Return how many threads to use: one for each available core, up to eight."""
     return min(8, os.process_cpu_count() or 1)
 
 
 def in_threads[Result](function: Callable[[Any], Result], items: Any) -> Iterator[Result]:
-    """As `map`, but a few items ahead; only a few, so that an error or Ctrl-C ends it at once."""
+    """Map `function` over `items` in a thread pool, and yield the results in order.
+
+    The pool works only a few items ahead, so that an error or Ctrl-C stops it promptly.
+    """
     if is_one_of_several() or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
@@ -25,5 +28,5 @@ def in_threads[Result](function: Callable[[Any], Result], items: Any) -> Iterato
 
 
 def is_one_of_several() -> bool:
-    """Whether `in_threads` is running this thread, so that the other cores have work already."""
+    """Return whether this is a worker of `in_threads`, so that the other cores are already busy."""
     return threading.current_thread().name.startswith(NAME)

@@ -11,7 +11,7 @@ from tfdet.common.errors import TfdetError
 from tfdet.common.files import PathLike, entries, read_text
 
 ROOT = -1
-"""The parent of a class at the top."""
+"""The parent index of a top-level class."""
 TreeSource = PathLike | Mapping[str, Any] | Sequence[Any]
 
 
@@ -21,12 +21,12 @@ class WordTree(NamedTuple):
 
 
 def read_tree(source: TreeSource) -> WordTree:
-    """Read a Darknet tree file, a JSON file, or what that would hold: nested dicts and lists."""
+    """Read a class hierarchy from a Darknet tree file, a JSON file, or nested dicts and lists."""
     nodes: list[tuple[str, int]] = []
     if not isinstance(source, str | os.PathLike):
         _add_nested(source, ROOT, nodes)
     elif (path := Path(source)).suffix.lower() == ".json":
-        try:  # as a list, so that a repeated key is not lost
+        try:  # Objects are decoded as lists, so that a repeated key is not lost.
             nested = json.loads(
                 read_text(path), object_pairs_hook=lambda pairs: [dict([pair]) for pair in pairs]
             )
@@ -75,14 +75,19 @@ def check_in_tree(names: Sequence[str], nodes: Sequence[str]) -> None:
 
 
 def nearest_among(parents: Sequence[int], wanted: Collection[int], node: int) -> int:
-    """Return the node or its closest ancestor that is wanted, or else `ROOT`."""
+    """Return the node or its nearest ancestor that is in `wanted`, or `ROOT` if there is none."""
     while node != ROOT and node not in wanted:
         node = parents[node]
     return node
 
 
 def pruned(parents: Sequence[int], sources: Sequence[int | None]) -> tuple[int, ...] | None:
-    """Return the parents of new classes that were `sources`, or None if none is under another."""
+    """Return the hierarchy restricted to a new list of classes, or None if that would be flat.
+
+    Args:
+        parents: The parent index of each old class.
+        sources: The old index of each new class, or None for a class that was not in the tree.
+    """
     places = {old: new for new, old in enumerate(sources) if old is not None}
     above = (ROOT if old is None else parents[old] for old in sources)
     kept = tuple(places.get(nearest_among(parents, places, node), ROOT) for node in above)

@@ -1,1 +1,1 @@
-"""From annotation files to samples to `tf.data`."""
+"""Read annotation files into samples, and turn samples into training batches."""

@@ -1,4 +1,4 @@
-"""Anchors that suit a dataset: k-means on box shapes, with 1 - IoU as the distance."""
+"""Fit anchors to a dataset by k-means on box shapes, with 1 - IoU as the distance."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,34 @@ def fit_anchors(
     images: PathLike | None = None,
     seed: int = 0,
 ) -> np.ndarray:
-    """Return `k` `(width, height)` anchors, smallest first, in pixels of an input of `size`."""
+    """Fit anchors to a dataset's boxes by k-means, with 1 - IoU as the distance.
+
+    This is the "dimension clusters" method of "YOLO9000: Better, Faster, Stronger" (Redmon and
+    Farhadi, 2017).
+
+    Args:
+        data: A `Dataset`, or the path of a dataset's folder or annotation file.
+        k: The number of anchors.
+        size: The network's input size: one side, `(height, width)` or "HEIGHTxWIDTH".
+        resize: How images are fitted to that size: "letterbox", "stretch" or "shortest-edge".
+        split: The split to read if `data` is a path. By default it is "train" or "trainval", or
+            every image if the dataset has no splits.
+        images: The image folder, if `data` is a path and its images are stored elsewhere.
+        seed: The seed for initialising k-means, and for sampling the boxes of a large dataset.
+
+    Returns:
+        A float32 `(k, 2)` array of widths and heights in input pixels, smallest area first.
+
+    Raises:
+        DatasetError: If the dataset cannot be read, or `k` is not from 1 to the number of boxes.
+        TfdetError: If `size` or `resize` is invalid.
+
+    Example:
+        ```python
+        anchors = tfdet.fit_anchors("BCCD", k=3, size=416)
+        print(anchors.round())
+        ```
+    """
     return cluster(shapes_in(data, size, resize, split, images), k, seed)
 
 
@@ -56,13 +83,14 @@ def cluster(shapes: np.ndarray, k: int, seed: int) -> np.ndarray:
 def cluster_by_level(
     shapes: np.ndarray, levels: Sequence[np.ndarray], steps: Sequence[float], seed: int
 ) -> np.ndarray:
-    """Give each shape to the finest level that can see all of it, and fit each level's anchors.
+    """Assign each box shape to the finest feature level that covers it, and cluster each level.
 
-    Clustering all at once would hand small anchors to levels whose cells are far apart. A level
-    that gets few shapes keeps its anchors.
+    Clustering all shapes together could give small anchors to levels with a large stride. A level
+    that is assigned too few shapes keeps its anchors.
 
     Args:
-        steps: The pixels between each level's cells.
+        levels: The current anchors of each level, finest level first.
+        steps: The stride of each level, in pixels.
     """
     reaches = MAX_CELLS_A_SIDE * np.array(steps[:-1])
     homes = np.searchsorted(reaches, np.sqrt(shapes.prod(axis=1)))
@@ -75,7 +103,7 @@ def cluster_by_level(
 
 
 def box_shapes(data: Dataset, settings: Settings) -> np.ndarray:
-    """Return the width and height of every object, as the network sees it."""
+    """Return the width and height of every object, in pixels of the network's input."""
     boxes = [
         settings.place(sample.size).to_canvas(sample.objects()[0])
         for sample in data

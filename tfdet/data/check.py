@@ -1,4 +1,4 @@
-"""`check`: all that is wrong with a dataset, and what it holds."""
+"""`check`: report a dataset's problems and statistics."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import encoded
 
 SIZE_RANGES = {"small": 32**2, "medium": 96**2, "large": np.inf}
-"""COCO's, by their largest area."""
+"""COCO's object size ranges, each with the upper limit of its area in square pixels."""
 
 
 def check(
@@ -27,10 +27,36 @@ def check(
     format: str | None = None,
     sheet: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Return what `tfdet check --json` prints. `ok` is whether every problem can be repaired.
+    """Check every annotation and image of a dataset, and count what it contains.
+
+    Faulty annotations and damaged images are listed in the result rather than raised.
 
     Args:
-        sheet: A picture to write, of labelled samples above and augmented ones below.
+        data: The dataset's folder, or one annotation file.
+        images: The image folder, if the images are not stored with the annotations.
+        format: "voc", "coco", "cvat", "yolo", "csv" or "tfrecord". By default it is detected.
+        sheet: A .jpg or .png file to write, outside the dataset's folder. It shows up to eight
+            images with their boxes, and below them the same images augmented.
+
+    Returns:
+        The report that `tfdet check --json` prints, as a dict with these keys:
+
+        - `ok`: whether the dataset has no problems, apart from those that loading repairs.
+        - `format` and `classes`: the format that was read, and the class names.
+        - `splits`: for each split, the counts of images, boxes, backgrounds and boxes per class.
+        - `box_sizes`: the counts of small, medium and large boxes, and their widths and heights.
+        - `duplicates`: groups of identical image files that occur in more than one split.
+        - `problems`: the `file`, `line` and `problem` of each, and whether it is `repaired`.
+
+    Raises:
+        DatasetError: If the path does not exist or has no annotations.
+        TfdetError: If `format` is unknown, or `sheet` is not a valid output path.
+
+    Example:
+        ```python
+        report = tfdet.check("BCCD")
+        print(report["ok"], report["splits"]["train"]["per_class"])
+        ```
     """
     if sheet is not None:
         check_suffix(sheet, ".jpg", ".jpeg", ".png")
@@ -87,7 +113,7 @@ def _box_sizes(samples: Sequence[Sample]) -> dict[str, Any]:
 
 
 def _duplicates(splits: dict[str, list[Sample]]) -> list[dict[str, list[str]]]:
-    """Return each set of files with equal bytes that lies in two splits that should be apart."""
+    """Return each group of identical files that occurs in splits which should not overlap."""
     if len(splits) < 2:
         return []
     homes = defaultdict(set)

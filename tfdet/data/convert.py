@@ -26,11 +26,31 @@ def convert(
     images: PathLike | None = None,
     format: str | None = None,
 ) -> Path:
-    """Write every split, repaired and with upright images, into a new folder, and return that.
+    """Write a dataset in another annotation format, with all its splits.
+
+    The copy has repaired annotations, and its own upright JPEG or PNG images. Pascal VOC marks
+    crowd boxes as difficult, and YOLO leaves them out.
 
     Args:
-        to: "coco", "voc", "yolo" or "tfrecord".
-        format: That of `data`, if it has several.
+        data: A `Dataset`, or the path of a dataset's folder or annotation file.
+        to: The format to write: "coco", "voc", "yolo" or "tfrecord".
+        out: The folder to write. It must be new or empty, and outside the dataset's folder.
+        images: The image folder, if `data` is a path and its images are stored elsewhere.
+        format: The format to read if `data` is a path: "voc", "coco", "cvat", "yolo", "csv" or
+            "tfrecord". By default it is detected.
+
+    Returns:
+        The path of `out`.
+
+    Raises:
+        DatasetError: If the dataset cannot be read.
+        ImageError: If an image cannot be decoded.
+        TfdetError: If a format is unknown, or `out` is not empty or is inside the dataset.
+
+    Example:
+        ```python
+        tfdet.convert("BCCD", to="yolo", out="BCCD-yolo")
+        ```
     """
     check_choice("format", to, WRITERS)
     check_empty(out := Path(out))
@@ -39,7 +59,7 @@ def convert(
         check_outside(out, data)
         data, splits = DatasetFiles(data, images, format).load_all()
     if set(splits.get("trainval", ())) == {*splits.get("train", ()), *splits.get("val", ())}:
-        splits.pop("trainval", None)  # reading gives it back
+        splits.pop("trainval", None)  # the reader rebuilds it from train and val
     with written_whole(out.resolve()) as draft:
         write_dataset(data, to, draft, splits)
     return out
@@ -56,7 +76,7 @@ def check_empty(out: Path) -> None:
 
 
 def _stems(samples: Sequence[Sample]) -> dict[Sample, str]:
-    """Give each image a file name of its own, even where case does not count."""
+    """Give each image a file stem that is unique even on a case-insensitive file system."""
     stems, taken = {}, {"train", "val", "test", "classes", "labels"}
     for at, sample in enumerate(samples):
         stem = stem_and_suffix(sample.path.name)[0].strip().lstrip(".") or "image"

@@ -21,7 +21,22 @@ if TYPE_CHECKING:
 
 
 class Dataset:
-    """What `load_dataset` returns. Iterating gives each `Sample`; a slice gives a `Dataset`."""
+    """A list of labelled images and their class names.
+
+    `load_dataset`, `make_dataset` and `load_classification` return one. Iterating or indexing gives
+    each `Sample`, and a slice gives another `Dataset`.
+
+    Args:
+        samples: The labelled images.
+        class_names: The names that the samples' labels index.
+
+    Example:
+        ```python
+        data = tfdet.load_dataset("BCCD", "train")
+        with_wbc = tfdet.Dataset([each for each in data if "WBC" in each.names], data.class_names)
+        print(len(data), with_wbc[:2])
+        ```
+    """
 
     def __init__(self, samples: Sequence[Sample], class_names: Sequence[str]) -> None:
         self.samples = list(samples)
@@ -50,26 +65,60 @@ class Dataset:
 
     @property
     def photo_size(self) -> Size:
-        """That of the image of median area."""
+        """The height and width of the image of median area."""
         height, width = sorted((sample.size for sample in self), key=math.prod)[len(self) // 2]
         return int(height), int(width)
 
     def hold_out(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset]:
-        """Return the rest and a random `share` of the images."""
+        """Split off a random part of the images, for example for validation.
+
+        Args:
+            share: The fraction of the images to hold out, from 0 to 1.
+            seed: The seed of the random choice.
+
+        Returns:
+            Two datasets: the remaining images, and then the held-out ones.
+
+        Example:
+            ```python
+            train, val = tfdet.load_dataset("BCCD").hold_out(0.25)
+            print(len(train), len(val))
+            ```
+        """
         ranks = np.random.default_rng(seed).permutation(len(self))
         return self.parted(ranks < round(share * len(self)))
 
     def parted(self, held: np.ndarray) -> tuple[Dataset, Dataset]:
-        """Return the images where a mask is false, and those where it is true."""
+        """Return two datasets: the images where the mask `held` is false, and where it is true."""
         rest, part = ([self.samples[i] for i in np.flatnonzero(mask)] for mask in (~held, held))
         return Dataset(rest, self.class_names), Dataset(part, self.class_names)
 
     def for_classes(
         self, class_names: Sequence[str], class_map: Mapping[str, str] | None = None
     ) -> Dataset:
-        """Return the dataset with labels that index `class_names`, matched by name.
+        """Renumber the labels to index another list of classes, such as a model's.
 
-        `class_map` renames the dataset's classes first.
+        Classes are matched by name, and the COCO and Pascal VOC spellings of a class match each
+        other. If `class_names` are just the placeholders "0", "1", ... for the same number of
+        classes, the labels stay as they are.
+
+        Args:
+            class_names: The new list of classes.
+            class_map: Maps the dataset's class names to names in `class_names`, where they differ.
+                Several classes may map to one.
+
+        Returns:
+            A dataset of the same images, whose labels index `class_names`.
+
+        Raises:
+            DatasetError: If a class that has objects is not in `class_names`, or a key of
+                `class_map` is not a class of the dataset.
+
+        Example:
+            ```python
+            pets = tfdet.load_dataset("pets", "train")
+            merged = pets.for_classes(["cat", "dog"], class_map={"poodle": "dog"})
+            ```
         """
         if list(class_names) == [ANY_OBJECT]:
             class_map = dict.fromkeys(self.class_names, ANY_OBJECT)
@@ -101,10 +150,34 @@ class Dataset:
         augment: Augmentation | None = None,
         seed: int = 0,
     ) -> tf.data.Dataset:
-        """Return one epoch of `(images, {"boxes", "labels"})` batches for `model`.
+        """Batch the images and their ground truth for a detector's `fit` or `evaluate`.
 
-        With `training`, each pass is shuffled and augmented anew, by `augment` or the default.
-        On another backend than TensorFlow, it is a `keras.utils.PyDataset` of NumPy batches.
+        Args:
+            model: The detector. It sets the input size, the resize rule and the order of the
+                classes, which are matched by name.
+            batch_size: The number of images in a batch.
+            training: Whether to shuffle and augment the images, differently in each epoch.
+            augment: The augmentation to use with `training`. The default is `Augmentation()`,
+                without mirroring if a class is named after a side, such as "turn_left".
+            seed: The seed for shuffling and augmentation.
+
+        Returns:
+            A `tf.data.Dataset` of one epoch of `(images, {"boxes": ..., "labels": ...})` batches.
+            Images are uint8 RGB, boxes are `x0, y0, x1, y1` in pixels of those images, and padding
+            rows have the label -1. On a backend other than TensorFlow, it is a
+            `keras.utils.PyDataset` of NumPy batches.
+
+        Raises:
+            DatasetError: If the dataset is empty, has a class that the model lacks, or has
+                classification images that the model cannot learn from.
+            TfdetError: If `batch_size` is less than 1.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            batches = tfdet.load_dataset("BCCD", "train").pipeline(model, 2, training=True)
+            images, truth = next(iter(batches))
+            ```
         """
         augment = (augment or Augmentation().suiting(self.class_names)) if training else None
         from tfdet.data.feeds import epochs_of
@@ -127,7 +200,32 @@ class Dataset:
         augment: Augmentation | None = None,
         seed: int = 0,
     ) -> tf.data.Dataset:
-        """As `pipeline`, with `(images, labels)` batches from what `load_classification` reads."""
+        """Batch a dataset from `load_classification` for an image classifier's `fit`.
+
+        It needs the TensorFlow backend.
+
+        Args:
+            size: The side in pixels of the square that each image is stretched to.
+            batch_size: The number of images in a batch.
+            training: Whether to shuffle and augment the images, differently in each epoch.
+            augment: The augmentation to use with `training`. The default is `Augmentation()`,
+                without mirroring if a class is named after a side, such as "turn_left".
+            seed: The seed for shuffling and augmentation.
+
+        Returns:
+            A `tf.data.Dataset` of one epoch of `(images, labels)` batches. Images are uint8 RGB,
+            and labels are int32 indices into `class_names`.
+
+        Raises:
+            DatasetError: If the dataset is empty, or is a detection dataset.
+            TfdetError: If `size` or `batch_size` is out of range.
+
+        Example:
+            ```python
+            batches = tfdet.load_classification("shapes").classifier_pipeline(64, batch_size=2)
+            images, labels = next(iter(batches))
+            ```
+        """
         if any(sample.located for sample in self):
             raise DatasetError("A classifier needs a folder of images for each class.")
         settings = Settings(tuple(self.class_names), (size, size), "stretch")

@@ -1,4 +1,4 @@
-"""From `Batches` to what Keras and `tf.distribute` take."""
+"""Wrap `Batches` as the datasets that Keras and `tf.distribute` accept."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ class NumpyEpochs(keras.utils.PyDataset):
 
 
 def epochs_of(batches: Batches) -> Any:
-    """Return a dataset that gives the next epoch each time that it is run through."""
+    """Return a dataset that yields the next epoch each time it is iterated."""
     if keras.backend.backend() != "tensorflow":
         return NumpyEpochs(batches)
     import tensorflow as tf
@@ -48,7 +48,10 @@ def epochs_of(batches: Batches) -> Any:
 
 
 def steps_from(first: int, batches: Batches, strategy: Any) -> Iterator[Any]:
-    """Return every batch from a step on. Each worker makes only the parts of its own replicas."""
+    """Return an endless iterator of distributed batches, starting at step `first`.
+
+    Each worker builds only the parts of a batch that its own replicas need.
+    """
     import tensorflow as tf
 
     def parts(worker: tf.distribute.InputContext) -> tf.data.Dataset:
@@ -82,7 +85,7 @@ def _load(numbers: Any, make: Callable[[int], Example], batches: Batches, size: 
         }
 
     options = tf.data.Options()
-    options.autotune.enabled = False  # it takes up to a second to shut down, after every epoch
+    options.autotune.enabled = False  # the autotuner takes up to a second to stop after each epoch
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     loaded = numbers.map(
         tf.autograph.experimental.do_not_convert(load), num_parallel_calls=cpu_count()

@@ -24,18 +24,32 @@ def load_dataset(
     images: PathLike | None = None,
     format: str | None = None,
 ) -> Dataset:
-    """Read labelled images. Nothing is written, and no image is decoded yet.
+    """Read a detection dataset in any supported format.
+
+    Unambiguous faults, such as reversed corners, are repaired in memory and reported in a note.
+    Nothing is written to disk, and pixels are decoded only when they are used.
 
     Args:
-        path: A dataset's folder, or one annotation file. For TFRecords, also a pattern or any URL
-            that `tf.io.gfile` reads.
-        split: Such as "train" or "val". None means every image, once.
-        images: The image folder, if it lies elsewhere.
-        format: "voc", "coco", "cvat", "yolo", "csv" or "tfrecord". By default, the first of those
-            that covers most of the images.
+        path: The dataset's folder, or one annotation file. For TFRecords, it may also be a glob
+            pattern or any URL that `tf.io.gfile` reads.
+        split: The split to read, such as "train" or "val". None reads every image once.
+        images: The image folder, if the images are not stored with the annotations.
+        format: "voc", "coco", "cvat", "yolo", "csv" or "tfrecord". By default it is the first of
+            these whose annotations cover most of the images.
+
+    Returns:
+        A `Dataset`. Its class names are those of the whole dataset, whichever split is read.
 
     Raises:
-        DatasetError: With each file at fault and the cause.
+        DatasetError: If the path or the split does not exist, or an annotation cannot be repaired.
+            The message lists the files at fault and the causes.
+        TfdetError: If `format` is unknown.
+
+    Example:
+        ```python
+        data = tfdet.load_dataset("BCCD", split="train")
+        print(len(data), data.class_names)
+        ```
     """
     return DatasetFiles(path, images, format).load(split)
 
@@ -46,7 +60,10 @@ def as_dataset(
     images: PathLike | None,
     defaults: tuple[str, ...],
 ) -> Dataset:
-    """Return `split` of the data or, if None, the first of `defaults` that it has."""
+    """Load `split` or, if it is None, the first of `defaults` that the dataset has.
+
+    A `Dataset` is returned unchanged.
+    """
     if not isinstance(data, Dataset):
         files = data if isinstance(data, DatasetFiles) else DatasetFiles(data, images)
         return files.load(split or files.default_split(defaults))
@@ -71,7 +88,7 @@ class DatasetFiles:
             note(f"These are separate classes, but differ only in case: {', '.join(alike)}.")
 
     def default_split(self, preferred: tuple[str, ...]) -> str | None:
-        """Return the first of `preferred` that exists, or None if there is nothing to choose."""
+        """Return the first of `preferred` that exists, or None if the dataset is not divided."""
         found = [split for split in preferred if split in (*self.splits, *self.index.broken_splits)]
         if not found and len({frozenset(record.splits) for record in self.index.records}) > 1:
             refuse(self.index.problems)
@@ -88,7 +105,7 @@ class DatasetFiles:
         return Dataset(accept(findings, samples), self.index.class_names)
 
     def load_all(self) -> tuple[Dataset, dict[str, list[Sample]]]:
-        """Return every image, and those of each split."""
+        """Return the whole dataset, and the samples of each split."""
         samples, findings = self.examine_all()
         return Dataset(accept(findings, samples), self.index.class_names), self.by_split(samples)
 
@@ -100,20 +117,21 @@ class DatasetFiles:
     def examine_all(self) -> tuple[dict[Record, Sample], Findings]:
         samples, findings = self.examine(self.index.records)
         for split, broken in self.index.broken_splits.items():
-            # Exports often name a test split that they do not hold, and training never reads it.
+            # Exported datasets often name a test split that they lack, and training never needs it.
             absent = split == "test" and split not in self.splits
             (findings.repairs if absent else findings.problems).extend(broken)
         return samples, findings
 
     def examine(self, records: Sequence[Record]) -> tuple[dict[Record, Sample], Findings]:
-        """Return a sample for each image, and all that was wrong on the way."""
+        """Return a sample for each image, and the problems and repairs that were found."""
         findings = Findings(list(self.index.problems), list(self.index.repairs))
         unique: dict[object, Record] = {}
         for record in records:
             first = unique.setdefault((record.image and str(record.image)) or record, record)
             if first is not record and _objects(first) != _objects(record):
                 problem = (
-                    f"it and {first.file} label {record.image} differently; pass the one you mean"
+                    f"this file and {first.file} label {record.image} differently; "
+                    "pass the one you mean"
                 )
                 findings.problems.append(Finding(record.file, problem, record.line))
         return to_samples(list(unique.values()), self.index.class_names, findings), findings
@@ -141,7 +159,7 @@ class DatasetFiles:
 
 
 def accept(findings: Findings, samples: dict[Record, Sample]) -> list[Sample]:
-    """Refuse the samples if there were problems, and else say what was repaired."""
+    """Raise if there are problems. Otherwise report any repairs, and return the samples."""
     refuse(findings.problems)
     if counts := Counter(repair.what for repair in findings.repairs):
         note("Repaired: " + "; ".join(f"{what} ({count})" for what, count in counts.items()) + ".")
@@ -153,7 +171,7 @@ def _objects(record: Record) -> list[tuple[str, tuple[float, ...]]]:
 
 
 def check_outside(out: PathLike, data: PathLike) -> None:
-    """What is written into a dataset would be read as part of it."""
+    """Raise if `out` is inside the dataset's folder, where it would later be read as data."""
     home = Path(data).resolve()
     if Path(out).resolve().is_relative_to(home.parent if home.is_file() else home):
-        raise TfdetError(f"{out} is inside the dataset's folder; choose a place beside that.")
+        raise TfdetError(f"{out} is inside the dataset's folder; choose a path outside it.")

@@ -1,4 +1,4 @@
-"""`make_dataset`: samples from arrays and lists, checked as those from files are."""
+"""`make_dataset`: build a dataset from arrays and lists."""
 
 import os
 from collections.abc import Sequence
@@ -21,17 +21,38 @@ def make_dataset(
     labels: Sequence[Sequence[str | int] | np.ndarray] | np.ndarray,
     class_names: Sequence[str] | None = None,
 ) -> Dataset:
-    """Return a dataset of what is in memory. Each argument but the last has an entry an image.
+    """Build a dataset from images, boxes and labels that are in memory.
+
+    The boxes are checked and repaired in the same way as those from annotation files.
 
     Args:
-        images: Paths, encoded bytes, PIL images or RGB 0-255 arrays, of any sizes.
-        boxes: `(n, 4)`, as `x0, y0, x1, y1` in pixels of the upright image.
-        labels: `n` class names, or indices into `class_names`. An index of -1 is padding.
-        class_names: By default, the names that are used, in alphabetical order.
+        images: The images, of any sizes: paths, encoded bytes, PIL images or RGB arrays with values
+            from 0 to 255.
+        boxes: For each image, an `(n, 4)` array or list of `x0, y0, x1, y1`, in pixels of the
+            upright image (after its EXIF orientation is applied).
+        labels: For each image, `n` class names or indices into `class_names`. A box with the index
+            -1 is padding, and is skipped.
+        class_names: The classes, in order. It is required if the labels are indices. By default it
+            is the names in `labels`, sorted.
+
+    Returns:
+        A `Dataset` with one sample for each image.
+
+    Raises:
+        DatasetError: If the lengths differ, an image cannot be read, a label is unknown, or a box
+            cannot be repaired.
+
+    Example:
+        ```python
+        data = tfdet.make_dataset(
+            ["a.jpg", "b.png"], boxes=[[[10, 10, 50, 40]], []], labels=[["cat"], []]
+        )
+        ```
     """
     if not len(images) == len(boxes) == len(labels):
         raise DatasetError(
-            f"{len(images)} images have {len(boxes)} lists of boxes, and {len(labels)} of labels."
+            f"{len(images)} images have {len(boxes)} lists of boxes, and {len(labels)} of labels. "
+            "Give one list of each for every image."
         )
     index, names = Index(), None if class_names is None else list(class_names)
     for at, image in enumerate(images):

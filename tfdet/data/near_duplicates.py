@@ -1,18 +1,18 @@
-"""Choose validation images that have no near-duplicate among those that are trained on."""
+"""Choose validation images that have no near-duplicate among the training images."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 LIKENESS = 0.85
-"""Thumbnails that correlate by more than this show one scene, as the frames of a video do."""
+"""Images whose thumbnails correlate more than this are near-duplicates, like video frames."""
 MOST_IN_A_GROUP = 1 / 3
-"""As a share of the images."""
+"""The largest group of near-duplicates that is held out whole, as a fraction of all images."""
 COMPARED_AT_ONCE = 128
 
 
 def hold_out_apart(thumbnails: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Return a mask of about that share of the images, in whole groups of near-duplicates."""
+    """Return a mask of about `share` of the images, keeping groups of near-duplicates together."""
     total = len(thumbnails)
     wanted, held, too_large = round(share * total), np.zeros(total, bool), []
     order = np.argsort(np.random.default_rng(seed).permutation(total))
@@ -24,14 +24,14 @@ def hold_out_apart(thumbnails: np.ndarray, share: float, seed: int) -> np.ndarra
         if held.sum() >= wanted:
             break
     if held.sum() < wanted / 2:
-        # Of one long video, the last frames are the least like the others.
+        # If the group is one long video, hold out its last frames, which differ most from the rest.
         group = min(too_large, key=len)
         held[group if len(group) <= MOST_IN_A_GROUP * total else sorted(group)[-wanted:]] = True
     return held
 
 
 def _groups(thumbnails: np.ndarray, order: np.ndarray) -> Iterator[list[int]]:
-    """Yield each image in turn, with all that a chain of near-duplicates joins it to."""
+    """Yield the groups of images that chains of near-duplicates connect, in the given `order`."""
     plain, mirrored = _standardised(thumbnails), _standardised(thumbnails[:, :, ::-1])
     is_free = np.ones(len(thumbnails), bool)
     for first in filter(is_free.__getitem__, order):
@@ -46,7 +46,7 @@ def _groups(thumbnails: np.ndarray, order: np.ndarray) -> Iterator[list[int]]:
 
 
 def _standardised(thumbnails: np.ndarray) -> np.ndarray:
-    """The product of two of these rows is their correlation, whatever their exposure."""
+    """Flatten and normalise thumbnails, so that the dot product of two is their correlation."""
     rows = thumbnails.reshape(len(thumbnails), -1).astype("float32")
     rows -= rows.mean(axis=1, keepdims=True)
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1))

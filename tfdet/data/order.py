@@ -1,4 +1,4 @@
-"""The order in which an epoch shows the samples."""
+"""Shuffle the samples into the batches of an epoch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,18 +12,18 @@ BLOCKS_AT_ONCE = 16
 
 class Epoch(NamedTuple):
     steps: np.ndarray
-    """`(steps, batch_size)` indices of samples."""
+    """The sample indices of each batch, with shape `(steps, batch_size)`."""
     windows: np.ndarray
-    """Each sample's."""
+    """The window of each sample. A window is a group of blocks that are shuffled together."""
     partners: dict[int, np.ndarray]
-    """For each window, the samples that a mosaic may draw on."""
+    """For each window, the indices of the samples that a mosaic may be made from."""
 
 
 class Shuffler:
-    """Shuffles files freely, but shards a window of a few blocks at a time, so that they stream.
+    """Shuffles image files fully, and TFRecords 16 blocks at a time to keep reads sequential.
 
     Args:
-        tall: Which samples to batch apart from the others.
+        tall: A mask of the portrait images, which are batched separately from the others.
     """
 
     def __init__(self, samples: Sequence[Sample], tall: np.ndarray) -> None:

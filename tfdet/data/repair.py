@@ -1,4 +1,4 @@
-"""Check annotations against their images: repair what has one meaning, and refuse the rest.
+"""Check annotations against their images. Repair unambiguous faults, and report the rest.
 
 The boxes of all images are checked together, as NumPy is slow on many small arrays.
 """
@@ -18,25 +18,25 @@ from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import ORIENTATIONS, Size, read_header
 
 MAX_BOXES = 100_000
-# How far a box may pass the edge, as a share of that side of its image. The less is known of the
-# size that it was drawn on, the likelier that the image has been resized since.
+# How far a box may extend past the edge, as a fraction of the image's side. It depends on whether
+# the annotation declares the right image size: if not, the image may have been resized since.
 OVERSHOOT_IF_SIZE = {"right": 0.5, "unknown": 0.15, "wrong": 0.03}
 
 
 class Frame(NamedTuple):
-    """How a record's boxes lie on its image."""
+    """The image's real size, and how a record's coordinates relate to it."""
 
     size: Size
     orientation: int
-    """What turns the boxes upright; 1 if they are."""
+    """The EXIF orientation to apply to the boxes, or 1 if they are already upright."""
     declared: str
-    """A key of `OVERSHOOT_IF_SIZE`."""
+    """Whether the image size that the annotation declares is "right", "wrong" or "unknown"."""
 
 
 def to_samples(
     records: Sequence[Record], class_names: Sequence[str], findings: Findings
 ) -> dict[Record, Sample]:
-    """Return the sample of each record whose image can be used, and note the rest in `findings`."""
+    """Return a sample for each record with a usable image. Log faults in `findings`."""
     framed = {record: frame for record in records if (frame := _frame(record, findings))}
     records, frames = list(framed), list(framed.values())
     rows = [annotation for record in records for annotation in record.annotations]
@@ -130,7 +130,7 @@ def _frame(record: Record, findings: Findings) -> Frame | None:
     if record.image is None:
         note(
             findings.problems,
-            f"found no image {record.image_name!r}; if it lies elsewhere, pass --images",
+            f"found no image {record.image_name!r}; if it is elsewhere, pass --images",
         )
         return None
     if len(record.annotations) > MAX_BOXES:
@@ -169,7 +169,10 @@ def _frame(record: Record, findings: Findings) -> Frame | None:
 
 
 def _looks_enlarged(record: Record, size: Size) -> bool:
-    """A shrunken image shows itself by boxes that do not fit, but an enlarged one would not."""
+    """Return whether the image seems to have been scaled up after it was labelled.
+
+    A shrunken image is caught because its boxes do not fit, but an enlarged one needs this check.
+    """
     down, across = np.divide(size, record.declared_size)
     corners = np.reshape([annotation.box for annotation in record.annotations], (-1, 2))
     fit = len(corners) and (corners <= record.declared_size[::-1]).all()

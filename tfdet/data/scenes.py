@@ -1,4 +1,4 @@
-"""Generated scenes of shapes among clutter, for trying things out without a dataset."""
+"""Generate images of shapes on cluttered backgrounds, for trying tfdet without a dataset."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""A picture of some samples, as labelled and as training sees them."""
+"""Draw a contact sheet of samples, as they are labelled and after augmentation."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ COLUMNS, ROWS, SIDE, GAP = 4, 2, 416, 8
 
 
 def draw_sheet(samples: Sequence[Sample], class_names: Sequence[str]) -> Image.Image:
-    """Return two rows of labelled images above two of the same ones augmented."""
+    """Return a grid of up to eight labelled images, above the same images augmented."""
     chosen = [
         samples[i] for i in np.random.default_rng(0).permutation(len(samples))[: COLUMNS * ROWS]
     ]

@@ -1,4 +1,4 @@
-"""Decode every image once and very small, which finds the damaged ones and shows the like ones."""
+"""Decode every image as a thumbnail, to find damaged images and near-duplicates."""
 
 import itertools
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ IMAGES_A_TASK = 32
 def read_thumbnails(
     samples: Sequence[Sample],
 ) -> tuple[dict[Sample, np.ndarray], dict[Sample, Finding]]:
-    """Return a grey thumbnail of each image that can be decoded, and the others' faults."""
+    """Return a grey thumbnail of each image that decodes, and the problem with each other image."""
     thumbnails, damaged = {}, {}
     batches = list(itertools.batched(samples, IMAGES_A_TASK, strict=False))
     results = in_threads(lambda batch: list(map(_thumbnail, batch)), batches)

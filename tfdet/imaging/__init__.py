@@ -1,1 +1,1 @@
-"""Images in and detections out, with NumPy and Pillow only."""
+"""Read, resize, draw on and write images and videos, without Keras or TensorFlow."""

@@ -12,14 +12,18 @@ from typing import BinaryIO
 HEADER_BYTES = 24
 UNKNOWN_RIFF = (0, 2**32 - 1)
 MATROSKA_IDS = (b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67")
-"""Of the header and of the segment."""
+"""The element ids of the EBML header and of the segment."""
 ASF_IDS = (b"\x30\x26\xb2\x75", b"\x36\x26\xb2\x75")
-"""The first bytes of those of the header and of the data."""
+"""The first four bytes of the GUIDs of the header object and of the data object."""
 MP4_TYPES = b"ftyp moov mdat free skip wide uuid meta styp sidx moof".split()
 
 
 def is_cut_short(file: BinaryIO, container: str) -> bool:
-    """`container` is FFmpeg's name for it. MPEG streams and live recordings state no length."""
+    """Return whether the file is shorter than its chunks declare.
+
+    `container` is FFmpeg's name for the format. MPEG streams and live recordings declare no length,
+    so they always give False.
+    """
     if (chunk_length := CHUNK_LENGTHS.get(container.partition(",")[0])) is None:
         return False
     place, size = 0, file.seek(0, os.SEEK_END)

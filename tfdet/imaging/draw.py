@@ -23,7 +23,7 @@ def class_colour(label: int) -> tuple[int, ...]:
 
 
 def read_at_side(source: ImageSource, size: Size, side: int | None) -> tuple[Image.Image, float]:
-    """Return an image of that `size` with its longer side resized to `side`, and the scale."""
+    """Read an image of known `size`, resize its longer side to `side`, and return the scale too."""
     if side is None:
         return read_image(source), 1
     if side < 1:
@@ -40,14 +40,16 @@ def draw_boxes(
     names: Sequence[str],
     remarks: Sequence[str | None] | None = None,
 ) -> Image.Image:
-    """Draw on `image` and return it. Earlier boxes lie on top.
+    """Draw the boxes on `image` in place, and return it. Earlier boxes are drawn on top.
 
     Args:
-        remarks: What follows each name, in ASCII. A box whose remark is None has no caption.
+        names: The class name of each box.
+        remarks: ASCII text, such as a score, to follow each name. A box whose remark is None has no
+            caption.
     """
     if not len(boxes):
         return image
-    # As large as suits the picture, unless that would bury a crowd of small objects.
+    # Scale the text to the image, but keep it small enough not to hide many small objects.
     room = np.sqrt(np.median(areas(boxes))) / 5 if len(boxes) > 20 else np.inf
     size = max(LEAST_TEXT, round(min(max(image.size) / 48, room)))
     line, draw = max(1, round(size / 8)), ImageDraw.Draw(image)
@@ -56,7 +58,7 @@ def draw_boxes(
     rows = [*zip(boxes.tolist(), labels.tolist(), names, remarks or [""] * len(boxes), strict=True)]
     for box, label, _, _ in reversed(rows):
         colour = class_colour(label)
-        shade = tuple(channel // 3 for channel in colour)  # or it is lost on a light ground
+        shade = tuple(channel // 3 for channel in colour)  # a dark edge shows on light images
         draw.rectangle(box, outline=shade, width=line + max(1, line // 3))
         draw.rectangle(box, outline=colour, width=line)
     for (x0, y0, _, _), label, name, remark in reversed(rows):

@@ -1,4 +1,4 @@
-"""A font that can write a class's name."""
+"""Find a font that has all the characters of a class name."""
 
 import functools
 from contextlib import suppress
@@ -12,7 +12,7 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
 def font_for(text: str, size: int) -> Font | None:
-    """Return None if no font on this machine has all of its characters."""
+    """Return a font that can render `text`, or None if this machine has none."""
     if text.isascii():
         return ImageFont.load_default(size)
     file = _file_with(text)
@@ -28,13 +28,13 @@ def _file_with(text: str) -> Path | None:
             face = FT2Font(str(file))
             if face.scalable and all(face.get_char_index(ord(each)) for each in f"{text}0"):
                 return file
-    note(f"No font here can write {text}, so pictures show its number. Install the Noto fonts.")
+    note(f"No font here can write {text}, so captions show its number. Install the Noto fonts.")
     return None
 
 
 @functools.cache
 def _files() -> list[Path]:
-    """Return Matplotlib's own, which has most alphabets, and then the system's, plainest first."""
+    """Return Matplotlib's font, which covers most alphabets, then the system's, plainest first."""
     from matplotlib import font_manager, get_data_path
 
     files = [Path(file) for file in font_manager.findSystemFonts() if "LastResort" not in file]

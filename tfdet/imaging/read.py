@@ -1,4 +1,4 @@
-"""Decode any image source to upright RGB."""
+"""Decode any image source to RGB, turned upright according to its EXIF orientation."""
 
 import io
 import itertools
@@ -15,7 +15,7 @@ from tfdet.common.errors import ImageError
 from tfdet.common.files import PathLike
 
 ImageSource = PathLike | bytes | Image.Image | np.ndarray | Callable[[], bytes]
-"""A path, an encoded image, a decoded one, or what fetches an encoded one."""
+"""A path, encoded bytes, a PIL image, an array, or a function that returns encoded bytes."""
 Size = tuple[int, int]
 """Height and width."""
 Header = tuple[Size, int]
@@ -33,14 +33,17 @@ IMAGE_SUFFIXES = {
     ".gif",
     ".mpo",
 }
-# Not everything that Pillow knows: its EPS reader runs the file as a program.
+# Allow only these formats. Pillow's EPS reader, for one, runs the file as a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 JPEG_END = b"\xff\xd9"
 JPEG_REDUCTIONS = (1, 2, 4, 8)
 LEAST_SURPLUS = 2
-"""A JPEG decodes far faster at 1/2 to 1/8 scale. From twice the size needed, it scores as well."""
+"""A JPEG decoded at a reduced scale must stay this many times larger than the size needed.
 
-# For each EXIF orientation, what makes the stored pixels upright, in this order:
+Decoding at 1/2 to 1/8 scale is far faster, and with this margin it costs no accuracy.
+"""
+
+# For each EXIF orientation, the steps that turn the stored pixels upright, in this order:
 # swap the axes, mirror left to right, mirror top to bottom.
 ORIENTATIONS = {
     1: (False, False, False),
@@ -80,7 +83,10 @@ def encoded(source: Any) -> bytes:
 
 
 def check_whole(source: Path | bytes) -> None:
-    """Raise the error that decoding would. A JPEG fails only if it is cut short."""
+    """Raise `ImageError` if the image cannot be decoded.
+
+    To save time, a JPEG that has its end marker is accepted without being decoded.
+    """
     with (
         _open(source) as image,
         io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
@@ -108,7 +114,7 @@ def read_image(source: ImageSource, size: Size | None = None) -> Image.Image:
 
 
 def read_pixels(source: ImageSource, reduction: int = 1) -> np.ndarray:
-    """Return the upright RGB pixels; if they are still a JPEG, that many times fewer a side."""
+    """Return the upright RGB pixels. An encoded JPEG is downscaled by the factor `reduction`."""
     with _open(source) as image:
         orientation = _orientation(image)
         if image is not source:
@@ -117,11 +123,13 @@ def read_pixels(source: ImageSource, reduction: int = 1) -> np.ndarray:
 
 
 def jpeg_reduction(source: Any, wanted: Any, whole_pixels: bool = False, xp: Any = np) -> Any:
-    """Return the factor by which a JPEG of size `source` may be decoded smaller, for size `wanted`.
+    """Return the largest factor by which a JPEG can be downscaled while it is decoded.
 
     Args:
+        source: The size of the JPEG.
+        wanted: The size that it will be resized to afterwards.
         whole_pixels: Allow only a factor that divides both sides.
-        xp: NumPy, or TensorFlow's copy of it in an exported graph.
+        xp: NumPy, or TensorFlow's NumPy API in an exported graph.
     """
     factors = np.array(JPEG_REDUCTIONS, "int32")[:, None]
     allowed = source >= LEAST_SURPLUS * factors * wanted
@@ -131,7 +139,7 @@ def jpeg_reduction(source: Any, wanted: Any, whole_pixels: bool = False, xp: Any
 
 
 def _reduce(image: Image.Image, factor: int) -> Any:
-    """Have a JPEG decode that many times smaller, and return the box that it will then fill."""
+    """Set a JPEG to decode at 1/`factor` scale, and return its bounding box at that scale."""
     draft = image.draft(None, (image.width // int(factor), image.height // int(factor)))
     return draft and draft[1]
 
@@ -171,9 +179,9 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
 
 
 def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":  # Pillow turns these itself
+    if image.format == "TIFF":  # Pillow turns TIFFs upright itself
         return 1
-    # The base class's method, because PNG's own decodes the whole image to look for the tag.
+    # Call the base class's method, because PNG's override decodes the whole image to find the tag.
     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     return orientation if orientation in ORIENTATIONS else 1
 

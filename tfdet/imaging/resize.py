@@ -1,4 +1,4 @@
-"""Where an image goes on the network's input, and the way back for boxes."""
+"""Resize and pad images to the network's input (the "canvas"), and map boxes back again."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from tfdet.imaging.read import ImageSource, Size, jpeg_reduction, read_image, re
 RESIZE_RULES = ("letterbox", "stretch", "shortest-edge")
 GREY = 128
 ALIGNMENT = 64
-"""TensorFlow copies any array that does not start at a multiple of this."""
+"""TensorFlow copies any array whose address is not a multiple of this many bytes."""
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 
 
@@ -21,12 +21,12 @@ def padding_colour(rule: str) -> tuple[float, ...]:
 
 
 def round_up(length: Any, stride: int | None) -> Any:
-    """Return the next multiple of `stride`, for a number, an array or a tensor."""
+    """Round a number, an array or a tensor up to a multiple of `stride`."""
     return (length + stride - 1) // stride * stride if stride else length
 
 
 def blank(shape: Sequence[int], colour: Sequence[float], dtype: str = "uint8") -> np.ndarray:
-    """Return one canvas of a height and width, or a batch of them."""
+    """Return RGB pixels of one colour. `shape` is a height and width, after any batch size."""
     length = math.prod(shape) * 3 * np.dtype(dtype).itemsize
     memory = np.empty(length + ALIGNMENT, "uint8")
     canvas = memory[-memory.ctypes.data % ALIGNMENT :][:length].view(dtype).reshape(*shape, 3)
@@ -36,9 +36,17 @@ def blank(shape: Sequence[int], colour: Sequence[float], dtype: str = "uint8") -
 
 @dataclass(frozen=True)
 class Placement:
-    """Each size is an integer `(height, width)` array.
+    """How one image is resized and where it is placed on the network's input.
 
-    `xp` is `numpy` or TensorFlow's copy of it, so that exported graphs use this same arithmetic.
+    Each size is an integer `(height, width)` array.
+
+    Attributes:
+        source: The size of the original image.
+        fitted: The size of the image after resizing.
+        canvas: The size of the network's input: the resized image and its padding.
+        rule: One of `RESIZE_RULES`.
+        antialias: Whether the image is shrunk with antialiasing.
+        xp: NumPy, or TensorFlow's NumPy API, so that exported graphs use this same arithmetic.
     """
 
     source: Any
@@ -48,7 +56,7 @@ class Placement:
     antialias: bool = True
     xp: Any = np
     fixed: bool = False
-    """Whether the canvas is the same for every image, so that a graph knows of no padding."""
+    """Whether every image has the same canvas, so the graph cannot tell padding from image."""
 
     @classmethod
     def of(
@@ -69,7 +77,7 @@ class Placement:
             scale = xp.minimum(min(limit) / xp.min(sides), max(limit) / xp.max(sides))
             fitted = xp.maximum(xp.array(sides * scale, dtype="int32"), 1)
         elif rule != "stretch":
-            # Each side's length if the other fills the limit, rounded in whole numbers.
+            # Scale each side as if the other side filled the limit, rounding in integers.
             other = xp.flip(source, 0)
             fitted = xp.clip((2 * source * xp.flip(full, 0) + other) // (2 * other), 1, full)
         canvas = full if stride is None else round_up(fitted, stride)
@@ -86,7 +94,7 @@ class Placement:
 
     @property
     def reduction(self) -> Any:
-        """How many times smaller a JPEG may be decoded, with no part of a pixel left over."""
+        """The factor by which a JPEG may be downscaled while decoding. It divides both sides."""
         return jpeg_reduction(self.source, self.fitted, whole_pixels=True, xp=self.xp)
 
     def fit(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
@@ -97,7 +105,7 @@ class Placement:
         return _as(_interpolate(read_pixels(image, int(self.reduction)), size), dtype)
 
     def render(self, image: ImageSource, dtype: str = "uint8") -> np.ndarray:
-        """Return the canvas, with `image` in its place."""
+        """Return the network's input: `image`, resized and padded."""
         if np.array_equal(self.fitted, self.canvas):
             return self.fit(image, dtype)
         canvas = blank(self.canvas, padding_colour(self.rule), dtype)
@@ -109,7 +117,7 @@ class Placement:
         return boxes * self._xyxy(self.fitted) / self._xyxy(self.source) + self._xyxy(self.offset)
 
     def to_source(self, boxes: Any) -> tuple[Any, Any]:
-        """Return canvas boxes in source pixels, clipped, and which of them still have an area."""
+        """Map canvas boxes to the source image, clipped. Also return which still have an area."""
         boxes = (
             (boxes - self._xyxy(self.offset)) * self._xyxy(self.source) / self._xyxy(self.fitted)
         )
@@ -121,7 +129,7 @@ class Placement:
 
 
 def _interpolate(pixels: np.ndarray, size: Size) -> np.ndarray:
-    """Resize from each pixel's four neighbours alone, as PyTorch does and Pillow cannot."""
+    """Resize bilinearly without antialiasing, as PyTorch does and Pillow cannot."""
     import cv2
 
     return cv2.resize(pixels.astype("float32"), size[::-1])

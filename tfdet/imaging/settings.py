@@ -1,4 +1,4 @@
-"""The settings that travel with a model into every kind of file."""
+"""The pre- and post-processing settings that are stored with a model in every file format."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,15 +13,15 @@ from tfdet.imaging.resize import RESIZE_RULES, Placement, round_up
 
 MAX_SIDE = 8192
 LOWEST_SCORE = 0.001
-"""The score down to which evaluation and exports keep boxes."""
+"""The lowest score of the boxes that evaluation and exports keep."""
 USUAL_DETECTIONS = 100
 SAME_OBJECT_IOU = 0.7
-"""Two boxes that overlap by more than this are taken to be on one object."""
+"""Two boxes with a higher IoU than this are taken to cover the same object."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """All that it takes, beside the network, to get from an image to named boxes."""
+    """Everything, apart from the network, that is needed to turn an image into named boxes."""
 
     class_names: tuple[str, ...]
     input_size: Size
@@ -30,22 +30,25 @@ class Settings:
     """Inputs are padded to a multiple of this or, if None, to `input_size`."""
     iou: float = 0.45
     max_detections: int = USUAL_DETECTIONS
-    """The number of rows that `predict` and the exports return. Training fits it to the data."""
+    """The number of boxes that `predict` and the exports return. Training sets it from the data."""
     vote: bool = False
-    """Whether NMS averages each box with its near-duplicates, rather than only drop them."""
+    """Whether NMS averages each kept box with its near-duplicates (box voting)."""
     antialias: bool = True
-    """Whether shrinking an image averages its pixels. torchvision's models learnt without."""
+    """Whether images are shrunk with antialiasing. torchvision's models were trained without."""
     min_side: int = 1
     max_side: int = MAX_SIDE
-    """The smallest and the largest input that the network can take."""
+    """The shortest and the longest input side that the network accepts."""
     parents: tuple[int, ...] | None = None
-    """In a class hierarchy, each class's parent, or -1 at the top."""
+    """In a class hierarchy, the index of each class's parent, or -1 for a top-level class."""
     canvas: Size | None = None
-    """What the images that it trained on filled, without padding, if they lay the same way up."""
+    """The height and width that the resized training images filled, without padding.
+
+    It is None if portrait and landscape images were batched separately.
+    """
     photo_size: Size | None = None
-    """The median size of those images as they came."""
+    """The size of the training image of median area, before resizing."""
     multi_label: bool = True
-    """Whether an object may get a box for each of several classes. Training fits it to the data."""
+    """Whether one object may be detected as several classes. Training sets it from the data."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "class_names", tuple(self.class_names))
@@ -64,7 +67,7 @@ class Settings:
             raise TfdetError(f"max_detections must be at least 1, not {self.max_detections}.")
 
     def check_canvas(self, size: Sequence[int | None]) -> None:
-        """Refuse a height and width that the network cannot take. None is any length."""
+        """Raise if the network cannot take this height and width. A side of None is not checked."""
         for side in filter(None, size):
             if self.min_side == self.max_side != side:
                 raise TfdetError(f"This network takes only the input size {self.min_side}.")
@@ -76,7 +79,7 @@ class Settings:
                 )
 
     def updated(self, **changes: Any) -> Settings:
-        """Return a copy with those of `changes` that are not None."""
+        """Return a copy with `changes` applied, ignoring those that are None."""
         changes = {key: value for key, value in changes.items() if value is not None}
         if changes.get("resize", self.resize) != self.resize:
             changes.setdefault("input_size", self._rounded_up())
@@ -88,7 +91,7 @@ class Settings:
         return Placement.of(size, self.input_size, self.resize, self.stride, self.antialias, xp)
 
     def with_fixed_canvas(self) -> Settings:
-        """Return a copy that gives every image the same canvas."""
+        """Return a copy that pads every image to the same input size."""
         return replace(self, input_size=self._rounded_up(self.canvas), stride=None)
 
     def _rounded_up(self, size: Size | None = None) -> Size:

@@ -14,40 +14,42 @@ from tfdet.common.errors import ImageError
 from tfdet.common.files import written_whole
 from tfdet.imaging.containers import is_cut_short
 
-# Not all that FFmpeg knows: a playlist, whatever its name, would have it open other files.
+# Allow only these containers. A playlist, whatever its name, would make FFmpeg open other files.
 CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegvideo,mpegts,asf"}
 TICK = Fraction(1, 90_000)
 QUICK = {"preset": "veryfast"}
 USUAL_RATE = 25
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 YUV_MATRICES = {1, 4, 5, 6, 7, 9}
-"""FFmpeg's numbers of the colour spaces that it can convert to."""
+"""FFmpeg's ids for the colour spaces that it can convert to."""
 UNSPECIFIED = 2
 
 
 class Look(NamedTuple):
-    """What a player needs besides the pixels."""
+    """The pixel aspect ratio and colour tags that a player needs to show a frame correctly."""
 
     pixel_aspect: Fraction
-    """Width over height, in the upright frame."""
+    """A pixel's width divided by its height, in the upright frame."""
     colours: dict[str, int]
 
 
 class Moment(NamedTuple):
+    """A frame's position in its video, and the properties needed to write it out again."""
+
     frame: int
     seconds: float
     rate: Any
     frames: int
-    """In the whole video, or 0 if it does not say."""
+    """The number of frames in the whole video, or 0 if the file does not say."""
     look: Look
 
 
 def read_frames(path: Path) -> Iterator[tuple[Image.Image, Moment]]:
-    """Yield each upright frame. A file that is cut short raises after the frames that it has."""
+    """Yield each upright frame. A truncated file raises `ImageError` after its last frame."""
     try:
         with _opened(path) as (file, video):
             if not video.streams.video:
-                raise ImageError(f"{path}: it has no pictures.")
+                raise ImageError(f"{path}: it has no video stream.")
             stream = video.streams.video[0]
             rate = stream.guessed_rate or USUAL_RATE
             start = float((stream.start_time or 0) * (stream.time_base or 0))
@@ -62,7 +64,7 @@ def read_frames(path: Path) -> Iterator[tuple[Image.Image, Moment]]:
 
 
 def read_comment(path: Path) -> str | None:
-    """Return None if the file has none, or is no video."""
+    """Return the video's comment tag, or None if it has none or the file is not a video."""
     with suppress(av.FFmpegError, OSError), _opened(path) as (_, video):
         return video.metadata.get("comment")
     return None
@@ -78,7 +80,7 @@ def _upright(frame: av.VideoFrame) -> Image.Image:
     image = frame.to_image()
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d = struct.unpack_from("5i", matrix)
-        if a * d < b * c:  # It mirrors. `rotation` is what is left to do after this flip.
+        if a * d < b * c:  # The matrix mirrors the frame. `rotation` applies after this flip.
             image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     return image.rotate(frame.rotation, expand=True)
 
@@ -93,7 +95,7 @@ def _look(frame: av.VideoFrame, stream: Any) -> Look:
 
 
 class VideoWriter:
-    """Keeps each frame's time, as phones record at a rate that varies."""
+    """Writes H.264 frames with their original timestamps, as phones use a variable frame rate."""
 
     def __init__(self, container: Any) -> None:
         self._container = container
@@ -102,7 +104,7 @@ class VideoWriter:
 
     def add(self, image: Image.Image, moment: Moment) -> None:
         if self._stream is None:
-            width, height = (side + side % 2 for side in image.size)  # as players need
+            width, height = (side + side % 2 for side in image.size)  # players need even sides
             shape = {"width": width, "height": height, "time_base": TICK}
             self._stream = self._container.add_stream("libx264", moment.rate, QUICK, **shape)
             tags = moment.look.colours | {"sample_aspect_ratio": moment.look.pixel_aspect}
@@ -126,7 +128,7 @@ class VideoWriter:
 
 @contextmanager
 def writing_video(path: Path, comment: str) -> Iterator[VideoWriter]:
-    # Through Python's file, so that a failed write raises Python's error.
+    # Write through a Python file object, so that a failed write raises a plain `OSError`.
     with written_whole(path) as draft, draft.open("wb") as file, av.open(file, "w", "mp4") as video:
         video.metadata["comment"] = comment
         yield (writer := VideoWriter(video))

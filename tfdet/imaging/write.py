@@ -1,4 +1,4 @@
-"""Encode an image so that any other tool sees what we see."""
+"""Encode an image so that other tools decode the same pixels as tfdet does."""
 
 import io
 
@@ -11,7 +11,10 @@ SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}
 
 
 def portable(source: ImageSource) -> tuple[bytes, str]:
-    """Return an upright 8-bit JPEG or PNG and its suffix: the very bytes, if they are one."""
+    """Return the bytes and the suffix of the image as an upright 8-bit JPEG or PNG.
+
+    An image that is already in that form is not re-encoded.
+    """
     format, mode, orientation = describe(source)
     is_encoded = not isinstance(source, Image.Image | np.ndarray)
     if is_encoded and format in SUFFIXES and mode in ("RGB", "L") and orientation == 1:

@@ -1,1 +1,1 @@
-"""One reader for each annotation format."""
+"""Readers and writers of annotation formats."""

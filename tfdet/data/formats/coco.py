@@ -1,4 +1,4 @@
-"""COCO JSON: one file a split."""
+"""Read COCO JSON, which has one file for each split."""
 
 import json
 import re
@@ -20,12 +20,12 @@ from tfdet.data.formats.records import (
 )
 from tfdet.data.formats.split_names import split_named_in, split_of_file
 
-# COCO's own download has these beside the boxes, for the same images.
+# The official download has these files beside the box annotations, for the same images.
 OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 Id = int | float | str
 
 
-# Only these fields are decoded: the masks, which are most of a real file, never become objects.
+# Only these fields are decoded, so the masks, which are most of a real file, are never parsed.
 class Category(msgspec.Struct):
     id: Id
     name: str | int | None = None
@@ -52,7 +52,7 @@ class Entry(msgspec.Struct, gc=False):
 
 
 class Attributes(msgspec.Struct):
-    """CVAT's."""
+    """The attributes that CVAT adds to an annotation."""
 
     rotation: float = 0
 
@@ -91,12 +91,12 @@ def _text(file: Path) -> str:
     content = file.read_bytes()
     text = content.decode(json.detect_encoding(content))
     del content
-    # Python writes it, though JSON has no such thing.
+    # Python's json module writes NaN, which is not valid JSON.
     return re.sub(r"(?<=:)\s*NaN(?=\s*[,}])", "null", text) if "NaN" in text else text
 
 
 def _decode(file: Path) -> Document | None:
-    """Return None for JSON of another kind."""
+    """Decode a COCO file, or return None if the JSON is not a COCO annotation file."""
     text = _text(file)
     try:
         return msgspec.json.decode(text, type=Document, strict=False)
@@ -118,7 +118,7 @@ def _decode(file: Path) -> Document | None:
 def _category_names(document: Document) -> dict[Id, str]:
     categories = {_id(category.id): category for category in document.categories}
     if len(categories) < len(document.categories):
-        raise UnreadableError("two categories have one id")
+        raise UnreadableError("two categories have the same id")
     names = {key: str(categories[key].name).strip() for key in sorted(categories, key=_order)}
     if not all(names.values()) or any(each.name is None for each in document.categories):
         raise UnreadableError("a category has no name")
@@ -181,7 +181,7 @@ def _box(entry: Entry) -> tuple[float, ...]:
 
 
 def _id(value: Id) -> Id:
-    """Tools write one id as 7, 7.0 or "7"."""
+    """Normalise an id, which tools may write as 7, 7.0 or "7"."""
     return int(value) if type(value) is str and value.isdecimal() else value
 
 

@@ -1,4 +1,4 @@
-"""CSV with a row for each box: `filename, class, xmin, ...` in pixels, and Open Images."""
+"""Read CSV files with a row for each box: `filename, class, xmin, ...`, or Open Images."""
 
 import csv
 import itertools
@@ -21,7 +21,7 @@ from tfdet.data.formats.records import (
 )
 from tfdet.data.formats.split_names import canonical_split, split_of_file
 
-# Headings, in lower case and with only their letters and digits. The first that is there counts.
+# The accepted headings for each column, best first, in lower case and without punctuation.
 HEADINGS = {
     "image": (
         "filename",
@@ -58,11 +58,11 @@ Row = dict[str, str]
 
 class Table(NamedTuple):
     columns: dict[str, str]
-    """The heading for each key of `HEADINGS`, or nothing."""
+    """The file's heading for each key of `HEADINGS`, or "" if it has no such column."""
     corners: tuple[str, ...]
     delimiter: str
     rows: Iterator[tuple[int, Row]]
-    """With their lines. They are read as they are asked for."""
+    """Each row with its line number, read lazily."""
 
 
 def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
@@ -120,7 +120,10 @@ def _find(written: str, split: str, file: Path, finder: ImageFinder) -> Path | N
 def _of_downloaded(
     table: Table, file: Path, finder: ImageFinder, index: Index
 ) -> Iterator[tuple[int, Row]]:
-    """The official Open Images files cover millions of images, of which people download a part."""
+    """Yield the Open Images rows whose images are on disk.
+
+    The official files cover millions of images, and people download only some of them.
+    """
     absent: set[str] = set()
     present: set[str] = set()
     left_out = None
@@ -145,7 +148,7 @@ def _of_downloaded(
 
 
 def _table(file: Path) -> Table | None:
-    """Return None for a CSV of another kind."""
+    """Detect the delimiter and the header. Return None if the file is not a table of boxes."""
     for delimiter in ",;\t|":
         rows = _rows(file, delimiter)
         for line, cells in itertools.islice(rows, MAX_TITLE_ROWS):
@@ -157,7 +160,7 @@ def _table(file: Path) -> Table | None:
             ):
                 headings, rows = RETINANET, itertools.chain([(line, cells)], rows)
             if corners := _corners(headings, line):
-                # Files that were joined repeat their header.
+                # Concatenated files repeat their header.
                 body = (row for row in rows if row[1] != cells or headings is RETINANET)
                 columns = _columns(headings, line)
                 used = {*columns.values(), *corners} - {""}
@@ -165,7 +168,7 @@ def _table(file: Path) -> Table | None:
                 named = ((at, _row(places, len(headings), row, at)) for at, row in body)
                 return Table(columns, corners, delimiter, named)
             if len(cells) > 4 and stem_and_suffix(cells[0])[1]:
-                break  # this is no title, so there is no header
+                break  # this is a data row, so the file has no header
     return None
 
 
@@ -177,7 +180,7 @@ def _corners(headings: list[str], line: int) -> tuple[str, ...] | None:
         raise UnreadableError(f"no column is headed {missing[0]}", line)
     if {"x", "y"} <= set(headings) and {"w", "width"} & set(headings):
         raise UnreadableError(
-            "x and y may be a corner or the centre; for a corner, head the box's columns "
+            "x and y may be a corner or the centre; for the top-left corner, name the columns "
             "bbox_x, bbox_y, bbox_width and bbox_height",
             line,
         )
@@ -212,14 +215,15 @@ def _row(places: dict[str, int], width: int, cells: list[str], line: int) -> Row
 
 
 def _decimal_marks(cells: list[str], delimiter: str) -> str:
-    """Return the marks that the file's other numbers show to be decimal ones."""
+    """Return which of "." and "," are decimal marks, judging by the unambiguous numbers."""
     plain = "".join(cell for cell in cells if not COULD_BE_THOUSANDS.fullmatch(cell))
     return "".join(mark for mark in ".," if mark in plain) or ("" if delimiter == ";" else ".")
 
 
 def _open_images_names(file: Path) -> dict[str, str]:
-    """From ids such as /m/01g317 to names, if their list lies beside the file or in metadata/."""
+    """Map ids such as /m/01g317 to class names, from a list beside the file or in metadata/."""
     places = (file.parent, file.parent.parent / "metadata")
     found = (path for place in places for path in place.glob("*class*.csv"))
-    lists = (path for path in found if "classification" not in path.name)  # a row for each image
+    # Skip "classification" files, which label images rather than name classes.
+    lists = (path for path in found if "classification" not in path.name)
     return {row[0]: row[1] for path in lists for _, row in _rows(path, ",") if row[1:]}

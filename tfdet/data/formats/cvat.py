@@ -1,4 +1,4 @@
-"""CVAT's own XML, for images or for a video's frames."""
+"""Read CVAT's XML format, for images or for the frames of a video."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -70,9 +70,8 @@ def _add_records(
                         track.get("label", ""),
                         record_for(name, shape, track.get("subset", "")),
                     )
-    if (
-        document.find("track") is not None
-    ):  # a video lists no frames, and one with no track is empty
+    # A video's XML does not list its frames, so add those that no track covers as backgrounds.
+    if document.find("track") is not None:
         size = document.find("meta//original_size")
         seen = {record.image for record in records.values()}
         for frame in finder.images:

@@ -1,4 +1,4 @@
-"""Find the image that an annotation file means."""
+"""Find the image that an annotation refers to."""
 
 import functools
 import unicodedata
@@ -14,13 +14,13 @@ from tfdet.imaging.read import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "jpegimages")
 MASK_FOLDERS = (("SegmentationClass",), ("SegmentationObject",))
-"""VOC's masks have the names of its photographs."""
+"""These are skipped, because VOC's masks have the same names as its photographs."""
 
 Folder = tuple[str, ...]
 
 
 def mirrored(file: Path, old: tuple[str, ...], new: str) -> Path | None:
-    """Return the path with its last folder of one of the `old` names renamed, if it has one."""
+    """Rename the path's last folder that is in `old` to `new`, or return None if it has none."""
     parts = list(file.parts)
     if not (places := [i for i, part in enumerate(parts[:-1]) if part.lower() in old]):
         return None
@@ -29,25 +29,28 @@ def mirrored(file: Path, old: tuple[str, ...], new: str) -> Path | None:
 
 
 def as_written(path: str) -> PurePosixPath:
-    """Read a path from any kind of machine."""
+    """Parse a path that may have been written on Windows or on a POSIX system."""
     return PurePosixPath(path.strip().replace("\\", "/"))
 
 
 def stem_and_suffix(written: str) -> tuple[str, str]:
-    """The suffix is empty unless it is an image's. In strings, as this runs for every file."""
+    """Split a path's file name into its stem and its image suffix, which is "" for other files.
+
+    It uses string operations, which are faster than `pathlib`, as it runs for every file.
+    """
     name = written.replace("\\", "/").rpartition("/")[2]
     stem, dot, suffix = name.rpartition(".")
     return (stem, dot + suffix) if dot + suffix.lower() in IMAGE_SUFFIXES else (name, "")
 
 
 class ImageFinder:
-    """Finds the image that an annotation file means, wherever among the files it lies."""
+    """An index of image files, for finding the one that an annotation refers to."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         self._by_stem: dict[str, dict[Folder, list[Path]]] = defaultdict(dict)
         self._under: dict[Folder, set[Folder]] = defaultdict(set)
         self._ending: dict[Folder, set[Folder]] = defaultdict(set, {(): set()})
-        """The folders of images by their first names, and by their last ones, backwards."""
+        """The image folders, keyed by each prefix (`_under`) and reversed suffix (`_ending`)."""
         self.add(files)
 
     def add(self, files: Iterable[Path]) -> None:
@@ -67,9 +70,14 @@ class ImageFinder:
         return [each for homes in self._by_stem.values() for each in chain(*homes.values())]
 
     def find(self, written: str, near: Path) -> Path | None:
-        """Return the image that best fits a path as written (perhaps on another machine)."""
+        """Return the image that best matches a path, or None if there is none.
+
+        Args:
+            written: The path as the annotation gives it, perhaps from another machine.
+            near: The annotation file. Among images with the same name, the closest is preferred.
+        """
         stem, suffix = stem_and_suffix(written)
-        # Where the written folder is here, an image of that name in another is not the one.
+        # If the folder in the written path exists here, ignore images in other folders.
         ending = as_written(written).parts[-2::-1] if "/" in written or "\\" in written else ()
         while ending not in self._ending:
             ending = ending[:-1]
@@ -95,7 +103,10 @@ class ImageFinder:
         return best
 
     def _candidates(self, stem: str, ending: Folder, near: Folder) -> list[Path]:
-        """Look no further than need be, as the frames of a thousand videos share their names."""
+        """Return the images with this stem, searching outwards from the folder `near`.
+
+        The search stops early, because the frames of a thousand videos may share their names.
+        """
         homes, allowed = self._by_stem.get(_plain(stem), {}), self._ending[ending]
 
         def among(folders: Iterable[Folder]) -> list[Path]:
@@ -115,19 +126,19 @@ class ImageFinder:
 
 
 def _plain(stem: str) -> str:
-    """Windows ignores case, macOS splits accents off, and web tools write spaces as %20."""
+    """Normalise a stem: Windows ignores case, macOS decomposes accents and web tools write %20."""
     return unicodedata.normalize("NFC", unquote(stem)).lower()
 
 
 @functools.lru_cache(256)
 def _in_two_splits(a: Folder, b: Folder) -> bool:
-    """Whether these are the folders of two splits, in which equal names are different images."""
+    """Return whether the folders belong to different splits, which may reuse file names."""
     one, other = (split_named_in(*folders[_shared(a, b) :][:2]) for folders in (a, b))
     return bool(one and other and one != other and "trainval" not in one | other)
 
 
 def _shared(a: Folder, b: Folder) -> int:
-    """Return the length of the common start."""
+    """Return the length of the common prefix."""
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )

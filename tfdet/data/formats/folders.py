@@ -1,10 +1,10 @@
-"""The files in a folder that a user means."""
+"""List the files in a dataset's folder, leaving out hidden files and saved predictions."""
 
 import os
 from pathlib import Path
 
 PREDICTIONS = {("runs", task) for task in ("detect", "segment", "obb", "pose", "train", "val")}
-"""Where the YOLO trainers leave their predictions, in the formats of labels."""
+"""The folders where YOLO trainers save predictions, which look just like label files."""
 
 
 def list_files(root: Path) -> list[Path]:
@@ -12,7 +12,7 @@ def list_files(root: Path) -> list[Path]:
     files: list[Path] = []
     seen = {root.resolve()}
     for name, children, names in os.walk(root, followlinks=True):
-        # A link to a folder above would never end.
+        # Skip folders already seen, as a link to a parent folder would loop for ever.
         seen.add(real := (folder := Path(name)).resolve())
         children[:] = sorted(
             child

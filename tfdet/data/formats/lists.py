@@ -1,4 +1,4 @@
-"""Splits from files that list one image a line."""
+"""Assign splits from text files that list one image on each line."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def is_named_for_a_split(file: Path) -> bool:
 
 
 def apply_list(file: Path, split: str, records: Sequence[Record], index: Index) -> None:
-    """Put those of `records` that the file names, by image or by annotation file, in the split."""
+    """Add to `split` the records that `file` lists, by image name or by annotation file name."""
     by_stem, by_image = defaultdict(list), defaultdict(list)
     for record in records:
         by_stem[Path(record.file).stem].append(record)
@@ -27,7 +27,7 @@ def apply_list(file: Path, split: str, records: Sequence[Record], index: Index) 
             return own
         if image := finder.find(text, file):
             return by_image[image]
-        # Those whose image is missing, so that this is the problem reported.
+        # Match records whose image is missing, so that the missing image is what gets reported.
         return [each for each in by_stem.get(stem_and_suffix(text)[0], []) if each.image is None]
 
     listed = Findings()
@@ -36,7 +36,7 @@ def apply_list(file: Path, split: str, records: Sequence[Record], index: Index) 
             with listed.about(file, number):
                 # Some lists have a label or a second path after the name.
                 if not (found := named(line) or named(line.split()[0])):
-                    raise UnreadableError(f"nothing is labelled {line!r}")
+                    raise UnreadableError(f"found no annotation for {line!r}")
                 for record in found:
                     record.splits.add(split)
     for problem in listed.problems:

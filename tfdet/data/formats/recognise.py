@@ -1,4 +1,4 @@
-"""Tell which format a folder or a file is in, by reading it."""
+"""Detect a dataset's format by trying each reader."""
 
 import os
 from pathlib import Path
@@ -31,7 +31,8 @@ def read_any(written: str, images: PathLike | None, format: str | None) -> tuple
         attempts = {}
         for name in [format] if format else READERS:
             attempts[name] = READERS[name](root, files, finder)
-            if len(attempts[name].records) > len(finder.images) / 2:  # or it may be a stray file
+            # A format that covers fewer images may be only a stray file, so try the others too.
+            if len(attempts[name].records) > len(finder.images) / 2:
                 break
     found = {name: index for name, index in attempts.items() if index.records or index.problems}
     if not found:

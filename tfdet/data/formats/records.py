@@ -1,4 +1,4 @@
-"""What every reader produces: annotations as written, not yet checked against their images."""
+"""The output of every reader: annotations as written, not yet checked against their images."""
 
 import math
 import os
@@ -16,12 +16,12 @@ from tfdet.imaging.read import Header, ImageSource
 
 MAX_LISTED = 20
 MAX_SHARE = 2.0
-"""A coordinate this large is in pixels, and no share of the image."""
+"""A coordinate this large must be in pixels, rather than a fraction of the image's side."""
 COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
 class Finding(NamedTuple):
-    """A problem, or a repair."""
+    """A problem in a dataset's file, or a repair that was made to it."""
 
     file: str | Path
     what: str
@@ -32,32 +32,36 @@ class Finding(NamedTuple):
 
 
 class UnreadableError(ValueError):
+    """Part of an annotation file is invalid. `Findings.about` records it with the file's name."""
+
     def __init__(self, what: str, line: int = 0) -> None:
         super().__init__(what)
         self.line = line
 
 
-# Structs, as a large dataset makes a million, and the garbage collector need not visit them.
+# These are structs, which the garbage collector can skip, as a large dataset has a million.
 class Annotation(msgspec.Struct, gc=False):
     name: str
     box: Sequence[float]
-    """`x0, y0, x1, y1`, half-open."""
+    """`x0, y0, x1, y1`, where `x1` and `y1` are exclusive."""
     line: int = 0
     crowd: bool = False
     difficult: bool = False
     area: float = 0.0
-    """Of its mask, where known."""
+    """The area of the object's mask, or 0 if it is not known."""
 
 
 class Record(msgspec.Struct, gc=False, eq=False):
     """One image's annotations.
 
     Attributes:
-        image: None if no image answers to `image_name`.
-        declared_size: The height and width, or zeros where the file does not say.
-        in_shares: Whether boxes are shares of the image's sides, rather than pixels.
-        embedded: The image, if it is no file of its own; `image` is then only a name.
-        header: If the reader has seen it already.
+        file: The annotation file.
+        image: The image file, or None if none matches `image_name`.
+        image_name: The image's name as the annotation file gives it.
+        declared_size: The height and width that the file gives, or zeros if it gives none.
+        in_shares: Whether boxes are fractions of the image's sides, rather than pixels.
+        embedded: The image, if it is in memory or in a shard. `image` is then only a name.
+        header: The image's size and EXIF orientation, if the reader has already read them.
     """
 
     file: str | Path
@@ -79,7 +83,7 @@ class Findings:
 
     @contextmanager
     def about(self, file: str | Path, line: int = 0) -> Iterator[None]:
-        """Note what goes wrong in here as a problem of that file, and go on."""
+        """Record a `ValueError` or `OSError` in the block as a problem of `file`, and go on."""
         try:
             yield
         except (ValueError, OSError) as error:
@@ -91,15 +95,15 @@ class Findings:
 
 @dataclass
 class Index(Findings):
-    """A whole dataset, with every split."""
+    """The records of a whole dataset, with every split, and the faults found in reading them."""
 
     class_names: list[str] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     broken_splits: dict[str, list[Finding]] = field(default_factory=dict)
-    """Problems that matter only to whoever asks for that split."""
+    """Problems, by split, that are raised only when that split is loaded."""
 
     def add_classes(self, listed: Sequence[str] = ()) -> Index:
-        """Take the listed classes in their order, then any others in use, alphabetically."""
+        """Set `class_names` to the `listed` classes, followed by any others in use, sorted."""
         used = sorted({each.name for record in self.records for each in record.annotations})
         self.class_names = list(dict.fromkeys([*listed, *used]))
         return self
@@ -120,9 +124,13 @@ def refuse(problems: Sequence[Finding]) -> None:
 
 
 def number(text: str | None, what: str, line: int = 0, marks: str = ".") -> float:
-    """Read a number with either decimal mark. Before three digits, it must be one of `marks`."""
+    """Parse a number whose decimal mark is a point or a comma.
+
+    A number such as "1,234" is ambiguous, and is accepted only if its mark is one of `marks`.
+    `what` names the value in error messages.
+    """
     if text and (match := COULD_BE_THOUSANDS.fullmatch(text.strip())) and match[1] not in marks:
-        problem = f"is {text}, which may have decimals or thousands; save it with no separator"
+        problem = f"is {text}, which may have decimals or thousands; write it with no separator"
         raise UnreadableError(f"{what} {problem}", line)
     try:
         return float((text or "").replace(",", "."))
@@ -132,14 +140,14 @@ def number(text: str | None, what: str, line: int = 0, marks: str = ".") -> floa
 
 
 def around(points: Sequence[float]) -> tuple[float, ...]:
-    """Return the box of a polygon that is given as `x, y, x, y, ...`."""
+    """Return the bounding box of a polygon that is given as `x, y, x, y, ...`."""
     if len(points) < 4 or len(points) % 2 or any(value != value for value in points):
         raise UnreadableError("a polygon is not pairs of numbers")
     return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
 
 
 def turned(box: Sequence[float], degrees: float, oval: bool = False) -> tuple[float, ...]:
-    """Return the box around a rectangle, or the ellipse within it, that turns about its centre."""
+    """Return the bounding box of `box` rotated about its centre, or of its ellipse if `oval`."""
     x0, y0, x1, y1 = box
     x, y, a, b = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
     cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))

@@ -1,4 +1,4 @@
-"""The Object Detection API's TFRecords. Their images stay in the shards until they are needed."""
+"""Read the TensorFlow Object Detection API's TFRecords. Images stay in the shards until used."""
 
 import functools
 import os
@@ -33,7 +33,7 @@ CACHED_BLOCKS = 40
 
 @dataclass(frozen=True)
 class Block:
-    """A run of whole records, which is read in one piece."""
+    """A byte range of consecutive records in a shard, which is read and cached as a unit."""
 
     shard: str
     start: int
@@ -42,7 +42,7 @@ class Block:
 
 @dataclass(frozen=True)
 class ShardImage:
-    """Calling it returns the encoded image."""
+    """A reference to an image inside a shard. Calling it returns the encoded image."""
 
     block: Block
     start: int
@@ -67,7 +67,7 @@ def _read(block: Block) -> bytes:
 
 
 def is_for_gfile(path: str) -> bool:
-    """Whether this is a URL, or a pattern of shards."""
+    """Return whether the path is a URL or a glob pattern, which `tf.io.gfile` must read."""
     return "://" in path or (bool(re.search(r"[*?]", path)) and not os.path.exists(path))
 
 
@@ -135,7 +135,7 @@ def _read_shards(
 
 
 def _label_map(path: str) -> dict[int | str, str]:
-    """Return the name to show, by id and by the name that records may give."""
+    """Read a label map, and return each class's display name keyed by both its id and its name."""
     import tensorflow as tf
     from google.protobuf.text_encoding import CUnescape
 
@@ -181,7 +181,7 @@ def _add_records(
 
 
 def _blocks(shard: str) -> Iterator[tuple[Block, list[tuple[int, bytes]]]]:
-    """Yield the records, each with its place in the file, a block at a time."""
+    """Yield each block of a shard with its records, as pairs of a byte offset and the bytes."""
     import tensorflow as tf
 
     run: list[tuple[int, bytes]] = []
@@ -194,7 +194,9 @@ def _blocks(shard: str) -> Iterator[tuple[Block, list[tuple[int, bytes]]]]:
                 yield Block(shard, run[0][0], place), run
                 run = []
     except tf.errors.OpError:
-        raise UnreadableError(f"damaged, cut short or compressed, at byte {place:,}") from None
+        raise UnreadableError(
+            f"the shard is damaged, cut short or compressed, at byte {place:,}"
+        ) from None
     if run:
         yield Block(shard, run[0][0], place), run
 

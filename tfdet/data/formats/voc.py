@@ -1,4 +1,4 @@
-"""Pascal VOC: one XML file an image, with splits from lists or from folder names."""
+"""Read Pascal VOC: an XML file for each image, with splits from lists or folder names."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +31,7 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
 
 
 def _record(file: Path, document: Any, finder: ImageFinder, index: Index) -> Record:
-    # The XML's own name comes first: files get renamed in pairs, and <filename> goes stale.
+    # Try the XML file's own name first: files are renamed in pairs, leaving <filename> stale.
     written = document.findtext("filename", "").strip()
     own = mirrored(file, ("annotations",), "JPEGImages") or Path(file.name)
     own = own.with_name(file.stem)
@@ -61,7 +61,7 @@ def _number(element: Any, path: str) -> float:
 
 
 def _home_of_list(file: Path, root: Path, class_names: list[str]) -> Path | None:
-    """Return the folder whose images a split's list names, or None for any other file."""
+    """Return the folder that a split list applies to, or None if `file` is not a split list."""
     folders = [part.lower() for part in file.parent.parts[-2:]]
     if folders == ["imagesets", "main"]:
         # Lists such as cat_train.txt say which images show a class.

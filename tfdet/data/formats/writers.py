@@ -1,4 +1,4 @@
-"""Write each format as its own tools expect it."""
+"""Write datasets in the layout that each format's own tools expect."""
 
 import json
 import math
@@ -23,12 +23,12 @@ IMAGES_A_SHARD = 1000
 class Contents(NamedTuple):
     class_names: list[str]
     stems: dict[Sample, str]
-    """Of every sample's file."""
+    """The file name, without its suffix, to write each sample under."""
     splits: dict[str, list[Sample]]
 
     @property
     def parts(self) -> dict[str, list[Sample]]:
-        """The splits, by names that are safe for files, and any other images as "all" or "rest"."""
+        """The splits under names that are safe for files. Other images are "all" or "rest"."""
         parts = {re.sub(r"\W", "_", name): samples for name, samples in self.splits.items()}
         placed = {sample for samples in parts.values() for sample in samples}
         rest = [sample for sample in self.stems if sample not in placed]
@@ -72,7 +72,7 @@ def write_coco(out: Path, data: Contents) -> None:
 
 
 def write_voc(out: Path, data: Contents) -> None:
-    """It has no crowds, so they become difficult objects."""
+    """Write Pascal VOC. It has no crowd flag, so crowds become difficult objects."""
     for sample, file in _write_images(out / "JPEGImages", data).items():
         height, width = sample.size
         size = {"width": width, "height": height, "depth": 3}

@@ -1,4 +1,4 @@
-"""XML with line numbers, and without entities, which can expand to any size."""
+"""Parse XML, keeping line numbers and refusing entities, which can expand to any size."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ class Node(Element):
 
 
 def is_xml(file: Path) -> bool:
-    """GIS tools leave an `.aux.xml` beside each image that they open."""
+    """Return whether this is an XML file, apart from the `.aux.xml` files that GIS tools leave."""
     return file.suffix.lower() == ".xml" and not file.name.endswith(".aux.xml")
 
 
@@ -23,7 +23,7 @@ class _OtherRootError(Exception):
 
 
 def parse_xml(file: Path, root: str) -> Any:
-    """Return the document, or None as soon as its first tag shows that it has another `root`."""
+    """Return the root element, or None without parsing further if its tag is not `root`."""
     is_first = True
 
     def node(tag: str, attributes: dict[str, str]) -> Node:

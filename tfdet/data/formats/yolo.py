@@ -1,4 +1,4 @@
-"""YOLO: one text file an image, with a row of class, centre and size for each object."""
+"""Read YOLO labels: a text file for each image, with a class, centre and size on each row."""
 
 import os
 import re
@@ -24,13 +24,13 @@ from tfdet.data.formats.yolo_rows import read_row
 
 NAME_FILES = ("classes.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels")
 TOOLS_NAME_FILES = ("classes.txt", "_darknet.labels")
-"""Those that labelling tools write beside the labels."""
+"""The class lists that labelling tools write beside the label files."""
 USUAL_CONFIGS = ("data.yaml", "dataset.yaml", "obj.data")
 LOOKS_LIKE_A_ROW = re.compile(rb"\W*\d[\d.]*([\s,;]+[-+\d.e]+){4}")
 
 
 class Place(NamedTuple):
-    """A folder or a list of images."""
+    """A folder of images, or a file that lists images, and the split that it belongs to."""
 
     split: str
     path: Path
@@ -39,7 +39,8 @@ class Place(NamedTuple):
 def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     index = Index()
     configs = _configs(files, index)
-    if len(files) == 1 and (configs or _lists_names(files[0])):  # it stands for its folder
+    # a config or a class list stands for its whole folder
+    if len(files) == 1 and (configs or _lists_names(files[0])):
         files = dataset_files(root)
     places = [place for config in configs for place in _places(config, index)]
     reached = {place: list(_reached_from(place.path)) for place in places}
@@ -77,12 +78,12 @@ def read(root: Path, files: list[Path], finder: ImageFinder) -> Index:
     if tables:
         return index.add_classes([table[key] for table in tables.values() for key in sorted(table)])
     highest = max(map(int, index.add_classes().class_names), default=-1)
-    index.repairs.append(Finding(root, "classes numbered, for want of data.yaml or classes.txt"))
+    index.repairs.append(Finding(root, "classes numbered, as there is no data.yaml or classes.txt"))
     return index.add_classes([str(label) for label in range(highest + 1)])
 
 
 def _configs(files: Iterable[Path], index: Index) -> list[Config]:
-    """Return one for each folder that has any."""
+    """Return one dataset config for each folder that has any."""
     found: dict[Path, list[Config]] = defaultdict(list)
     for file in files:
         with index.about(file):
@@ -92,7 +93,9 @@ def _configs(files: Iterable[Path], index: Index) -> list[Config]:
     for configs in found.values():
         first, *rest = [each for each in configs if each.file.name in USUAL_CONFIGS] or configs
         if other := next((each for each in rest if each.names != first.names), None):
-            index.problems.append(Finding(other.file, f"{first.file} has other classes; pass one"))
+            index.problems.append(
+                Finding(other.file, f"{first.file} has other classes; pass one of the two files")
+            )
         chosen.append(first)
     return chosen
 
@@ -104,7 +107,10 @@ def _lists_names(file: Path) -> bool:
 def _class_tables(
     root: Path, files: list[Path], configs: list[Config], index: Index
 ) -> dict[Path, dict[int, str]]:
-    """By folder: LabelImg leaves a list in each, and their orders can differ."""
+    """Return the class names for each folder.
+
+    LabelImg leaves a class list in each folder of labels, and their orders can differ.
+    """
     tables = {config.file.parent: config.names for config in configs}
     ruled = {config.file.parent: config for config in configs}
     for file in filter(_lists_names, files):
@@ -125,7 +131,10 @@ def _class_tables(
 
 
 def _with_added_classes(config: Config, file: Path) -> dict[int, str]:
-    """LabelImg rewrites its list with the labels, and leaves the config as it was."""
+    """Return the config's classes, and any that the class list `file` adds.
+
+    When a user adds a class, LabelImg updates its own list but not the config.
+    """
     listed = dict(enumerate(read_names(file)))
     for label, name in listed.items():
         if name != config.names.get(label) and name in config.names.values():
@@ -151,7 +160,7 @@ def _reached_from(place: Path) -> Iterator[Path]:
         files = list_files(place)
     else:
         lines = map(as_written, place.read_text("utf-8-sig", "replace").splitlines())
-        # Darknet's are from the folder where it ran.
+        # Darknet's paths are relative to the folder where it ran, often the list's parent.
         tries = ([home / line for home in (place.parent, place.parent / "..")] for line in lines)
         found = (next(filter(os.path.isfile, each), None) for each in tries)
         files = [Path(os.path.normpath(file)) for file in found if file]
@@ -169,14 +178,14 @@ def _add_record(
     file: Path, names: dict[int, str] | None, keypoints: bool, finder: ImageFinder, index: Index
 ) -> None:
     own = mirrored(file, ("labels",), "images") or Path(file.name)
-    # With a suffix first, so that all of a name such as "a.jpg.rf.1f" counts as its stem.
+    # Try a suffix first, so that the whole of a name such as "a.jpg.rf.1f" counts as the stem.
     image = finder.find(str(own.with_suffix(".jpg")), file) or finder.find(
         str(own.with_suffix("")), file
     )
     if image is None:
         with file.open("rb") as start:
             if not LOOKS_LIKE_A_ROW.match(start.read(200)):
-                return  # a README, say
+                return  # not a label file, but a README for example
     record = Record(file, image, image.name if image else file.stem, in_shares=True)
     index.records.append(record)
     for line, row in entries(file):
@@ -186,7 +195,7 @@ def _add_record(
 
 
 def _add_backgrounds(reached: dict[Place, list[Path]], finder: ImageFinder, index: Index) -> None:
-    """By YOLO's convention, an image with no label file, among images that have them, is empty."""
+    """Add unlabelled images that are stored with labelled ones as backgrounds, as YOLO does."""
     labelled = {record.image for record in index.records if record.image}
     folders = {image.parent for image in labelled}
     stems = {image.with_suffix("") for image in labelled}
@@ -214,7 +223,7 @@ def _assign_splits(places: list[Place], index: Index) -> None:
 
 
 def _keep_only_splits(index: Index) -> None:
-    """A config says where its dataset is. Other labels near it may be for other classes."""
+    """Drop the records that are in none of the config's splits, as they may use other classes."""
     if not (kept := [record for record in index.records if record.splits]):
         return
     others = {record.file for record in index.records if not record.splits}

@@ -1,4 +1,4 @@
-"""What a YOLO dataset says about itself, in Ultralytics' `data.yaml` or Darknet's `obj.data`."""
+"""Read a YOLO dataset's config: Ultralytics' `data.yaml` or Darknet's `obj.data`."""
 
 import os
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from tfdet.data.formats.split_names import SPLIT_NAME, canonical_split, split_na
 
 MAX_BYTES = 2**22
 STAND_INS = "tfdet_stand_ins"
-"""The key that repeats the entries which are there only because Ultralytics needs them."""
+"""The `data.yaml` key for the placeholder splits that `convert` added to satisfy Ultralytics."""
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Config:
     file: Path
     names: dict[int, str]
     splits: dict[str, list[str]] = field(default_factory=dict)
-    """The folders and lists of each, as written."""
+    """The paths of each split's image folders and list files, as written."""
     base: str = ""
     has_keypoints: bool = False
 
@@ -47,7 +47,7 @@ class Config:
 
 
 def read_config(file: Path) -> Config | None:
-    """Return None for a file of another kind."""
+    """Return the config in `file`, or None if it is not a YOLO dataset config."""
     suffix = file.suffix.lower()
     if suffix not in (".yaml", ".yml", ".data") or file.stat().st_size > MAX_BYTES:
         return None
@@ -57,7 +57,7 @@ def read_config(file: Path) -> Config | None:
     if not isinstance(options, dict) or "names" not in options:
         return None
     stand_ins = options.get(STAND_INS)
-    # Whoever has changed one of them means them all.
+    # Ignore the placeholder splits, unless the user has edited any of them.
     if isinstance(stand_ins, dict) and stand_ins.items() <= options.items():
         options = {key: value for key, value in options.items() if key not in stand_ins}
     config = Config(file, {}, base=_text(options.get("path", ""), "path"))

@@ -1,4 +1,4 @@
-"""One row of a YOLO label file."""
+"""Parse one row of a YOLO label file."""
 
 from tfdet.data.formats.records import MAX_SHARE, Annotation, UnreadableError, around, number
 
@@ -7,7 +7,7 @@ MAX_UNNAMED_CLASSES = 100_000
 
 def read_row(row: str, line: int, names: dict[int, str] | None, keypoints: bool) -> Annotation:
     cells = row.replace(";", " ").split()
-    if len(cells) < 5 or any(cell.endswith(",") for cell in cells):  # no decimal marks, then
+    if len(cells) < 5 or any(cell.endswith(",") for cell in cells):  # commas separate the cells
         cells = row.replace(",", " ").split()
     values = [number(cell, "a value", marks=".,") for cell in cells[1 : 5 if keypoints else None]]
     if len(values) in (4, 5):  # the fifth is a score, or a track's id
@@ -29,5 +29,7 @@ def _class_name(cell: str, names: dict[int, str] | None) -> str:
     if names is None and label % 1 == 0 and 0 <= label < MAX_UNNAMED_CLASSES:
         return str(int(label))
     if label not in (names or {}):
-        raise UnreadableError(f"there is no class {cell}; {len(names or {})} are listed, from 0")
+        raise UnreadableError(
+            f"there is no class {cell}; {len(names or {})} are listed, numbered from 0"
+        )
     return (names or {})[int(label)]
