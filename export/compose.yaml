@@ -1,4 +1,5 @@
-# Serves what `tfdet export --format saved_model --out served/cells` wrote, and each new version:
+# Serves the model from `tfdet export --format saved_model --out served/cells`, and loads each new
+# version as it appears:
 #   MODEL=$PWD/served/cells docker compose -f export/compose.yaml up
 services:
   detector:

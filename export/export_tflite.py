@@ -9,9 +9,9 @@ from pathlib import Path
 import tfdet
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("model")
-parser.add_argument("data", help="int8 is calibrated on its train split, and scored on val or test")
-parser.add_argument("out", type=Path, help="a folder")
+parser.add_argument("model", help="a .keras file")
+parser.add_argument("data", help="a dataset: train calibrates int8, and val or test scores it")
+parser.add_argument("out", type=Path, help="the folder to write the files to")
 args = parser.parse_args()
 
 model = tfdet.load(args.model)

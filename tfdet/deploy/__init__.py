@@ -1,1 +1,1 @@
-"""Models out to TF Serving and to phones, and running those files again."""
+"""Export models as SavedModels for TF Serving and as TFLite files, and verify the exports."""

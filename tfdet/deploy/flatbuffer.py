@@ -18,7 +18,11 @@ ARITHMETIC_OPTIONS = {
 
 
 class Graph:
-    """Tensors go by their indices, as in the file. `makers` and `users` are as it was opened."""
+    """An editable TFLite graph. Tensors are referred to by index, as in the file.
+
+    `makers` maps a tensor to the op that produces it, and `users` to the ops that read it. Neither
+    is updated when the graph is edited.
+    """
 
     def __init__(self, content: bytes) -> None:
         self.model = flatbuffer_utils.read_model_from_bytearray(content)
@@ -41,7 +45,7 @@ class Graph:
         op.builtinOptions = options and options()
 
     def sources(self, op: Operator) -> list[int]:
-        """Return those of its inputs that are not constants."""
+        """Return the op's inputs that are not constants."""
         return [each for each in op.inputs if each in self.makers or each in self.main.inputs]
 
     def layers(self) -> list[Operator]:
@@ -51,7 +55,7 @@ class Graph:
         ]
 
     def constant(self, op: Operator, place: int) -> np.ndarray:
-        """Return one of the op's float inputs, or 0 for one that it does without."""
+        """Return the op's constant float input at index `place`, or 0 if that input is omitted."""
         if op.inputs[place] < 0:
             return np.zeros((), "float32")
         tensor = self.tensors[op.inputs[place]]
@@ -59,7 +63,7 @@ class Graph:
         return np.frombuffer(data, "float32").reshape(tensor.shape)
 
     def set_constant(self, op: Operator, place: int, values: np.ndarray) -> None:
-        """Change one of the op's inputs, for this op alone."""
+        """Replace one of the op's constant inputs, without affecting other ops that share it."""
         op.inputs[place] = self.add_tensor(values.shape)
         self.tensors[-1].buffer = self.add_buffer(values.astype("float32").tobytes())
 

@@ -16,7 +16,7 @@ WRITERS: dict[str, Callable[..., Path]] = {
 
 
 def write_export(model: Network, path: Path, format: str | None, **options: Any) -> Path:
-    """Write the model in that format or, if it is None, in the one that the suffix names."""
+    """Export the model. If `format` is None, it is inferred from the path's extension."""
     format = format or ("litert" if path.suffix.lower() == ".tflite" else "tf_saved_model")
     check_choice("format", format, WRITERS)
     return WRITERS[format](model, path, **options)

@@ -18,7 +18,11 @@ Decoded = tuple[tf.Tensor, tf.Tensor]
 
 
 def decode(encoded: tf.Tensor, place: Callable[[tf.Tensor], Placement]) -> Decoded:
-    """Return a JPEG, PNG, WebP, BMP or GIF, as small as `place`, given its size, allows."""
+    """Decode a JPEG, PNG, WebP, BMP or GIF, and apply its EXIF orientation.
+
+    `place` maps the image's size to its placement on the canvas. A JPEG is decoded at a reduced
+    scale if that placement shrinks it enough.
+    """
 
     def jpeg() -> Decoded:
         orientation = _orientation(encoded, b"Exif\0\0")
@@ -50,15 +54,15 @@ def decode(encoded: tf.Tensor, place: Callable[[tf.Tensor], Placement]) -> Decod
 
 
 def render(image: tf.Tensor, placement: Placement) -> tf.Tensor:
-    """Return the float32 canvas."""
+    """Resize and pad an image to make the network's float32 input."""
     pixels = tf.image.resize(image, placement.fitted, antialias=placement.antialias)
-    if placement.antialias:  # as Pillow does
+    if placement.antialias:  # round to whole values, as Pillow does
         pixels = tf.floor(pixels + 0.5)
     return padded(pixels[None], placement)[0]
 
 
 def padded(batch: tf.Tensor, placement: Placement) -> tf.Tensor:
-    """Return the canvases of images that have their fitted size."""
+    """Pad a batch of images that are already resized to the size of the canvas."""
     before, colour = placement.offset, padding_colour(placement.rule)
     after = placement.canvas - placement.fitted - before
     if placement.xp is np and not after.any():

@@ -1,6 +1,6 @@
-"""TFLite's metadata, from which MediaPipe and the Task Library learn to run a detector.
+"""Write the TFLite metadata that tells MediaPipe and the Task Library how to run a detector.
 
-The numbers are the places of fields, and the values of enums, in its `metadata_schema.fbs`.
+The numbers in this file are field indices and enum values from TFLite's `metadata_schema.fbs`.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ RGB = BOUNDARIES = NORMALIZATION = 1
 AXIS_LABELS, VALUE_LABELS = 2, 3
 
 Table = dict[int, Any]
-"""Its fields are bytes, strings, arrays, tables or lists of tables."""
+"""A FlatBuffers table by field index. A field is a byte, string, array, table or list of tables."""
 
 
 def detector_metadata(name: str, outputs: Sequence[str]) -> bytes:
-    """Describe a uint8 image in, and those outputs in that order."""
+    """Return the metadata for a model with one uint8 image input and these outputs, in order."""
     unchanged = {0: NORMALIZATION, 1: {0: np.zeros(1, "float32"), 1: np.ones(1, "float32")}}
     image = _tensor("image", IMAGE, {0: RGB}) | {4: [unchanged]}
     left_top_right_bottom = np.array([1, 0, 3, 2], "uint32")
@@ -45,7 +45,7 @@ def _tensor(name: str, kind: int = FEATURE, properties: Table | None = None) -> 
 
 
 def _write(builder: flatbuffers.Builder, value: Any) -> int:
-    """Return the offset of a value, written after all that it holds."""
+    """Write a value, children first as FlatBuffers requires, and return its offset."""
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):

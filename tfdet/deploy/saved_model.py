@@ -1,4 +1,4 @@
-"""A SavedModel for TF Serving: images in, and the Object Detection API's outputs out."""
+"""Write a SavedModel for TF Serving, with the outputs of the TF Object Detection API."""
 
 import io
 from collections.abc import Callable
@@ -34,7 +34,9 @@ def write_next_version(model: Network, folder: Path, **options: Any) -> Path:
     """Write a SavedModel as the next numbered version in `folder`, and return its path."""
     _check_is_folder_name(folder)
     if folder.is_file() or (folder / "saved_model.pb").exists():
-        raise TfdetError(f"{folder} exists, and is not a folder of model versions.")
+        raise TfdetError(
+            f"{folder} exists, and is not a folder of model versions. Choose another path."
+        )
     version = 1 + max((int(each.name) for each in versions_in(folder)), default=0)
     return write_saved_model(model, folder / str(version), **options)
 
@@ -42,16 +44,22 @@ def write_next_version(model: Network, folder: Path, **options: Any) -> Path:
 def write_saved_model(
     model: Network, path: PathLike, *, precision: str = "float32", **options: Any
 ) -> Path:
-    """Write a SavedModel at `path` itself, in place of any that is there.
+    """Write a SavedModel directly at `path`, replacing any that is there, and return the path.
 
     Args:
-        precision: "bfloat16" or "float16" is faster on a server that has it, and slow on any other.
-        options: The keywords of `Source.of`.
+        model: The detector to export.
+        path: The folder to write.
+        precision: The type to compute in. "bfloat16" and "float16" are faster than "float32" on
+            hardware that supports them, and slow on any other.
+        **options: Keyword arguments for `Source.of`.
     """
     _check_is_folder_name(path := Path(path))
     held = {child.name for child in contents(path)} - {".DS_Store"}
     if path.is_file() or (held and not ("saved_model.pb" in held and held <= CONTENTS)):
-        raise TfdetError(f"{path} exists, and is not a SavedModel alone.")
+        raise TfdetError(
+            f"{path} exists and is not a SavedModel alone, so replacing it would delete other "
+            "files. Choose another path."
+        )
     check_choice("precision", precision, ("float32", "bfloat16", "float16"))
     write = partial(_write, precision=precision)
     return write_checked(Source.of(model, **options), write, path, exact=precision == "float32")
@@ -104,8 +112,8 @@ def _write(source: Source, folder: Path, precision: str) -> None:
 
 
 def _write_warm_up(folder: Path, size: Size) -> None:
-    """The first call of each signature takes seconds, so the server makes it before any client."""
-    scene = generated_scenes(size, 1)[0]  # never one of the user's, as models get passed around
+    """Write TF Serving's warm-up requests, as the first call of a signature takes seconds."""
+    scene = generated_scenes(size, 1)[0]  # not a user's image, because models get shared
     scene.save(jpeg := io.BytesIO(), "JPEG")
     requests = {
         "serving_default": ("image_bytes", [jpeg.getvalue()]),
@@ -120,7 +128,7 @@ def _prediction_log(signature: str, input_name: str, tensor: Any) -> bytes:
     """Return TF Serving's `PredictionLog` message for one request."""
 
     def field(number: int, value: bytes) -> bytes:
-        # Text, bytes and messages are all written alike, after a byte that has the field's number.
+        # Protobuf encodes strings, bytes and messages alike, after a tag with the field number.
         return bytes([number << 3 | 2]) + BytesValue(value=value).SerializeToString()[1:]
 
     model_spec = field(1, field(3, signature.encode()))
@@ -156,7 +164,7 @@ def _detect(
 def _batched(
     detect: Callable[[tf.Tensor, tf.Tensor], Outputs], settings: Settings
 ) -> Callable[[tf.Tensor, tf.Tensor], Outputs]:
-    """Run each image alone, as `detect` does, at its own size."""
+    """Wrap a one-image function to take a batch. Each image runs alone, at its own size."""
     rows = settings.max_detections
     signature = {
         "detection_boxes": tf.TensorSpec((rows, 4)),

@@ -1,4 +1,4 @@
-"""What an export is made from, and checked on."""
+"""The model, settings and data that an export is made from and checked against."""
 
 from dataclasses import dataclass, replace
 
@@ -24,18 +24,18 @@ SCORING_SPLITS = ("val", "test")
 @dataclass(frozen=True)
 class Source:
     model: Network
-    """A float32 twin of the user's, at the size and with the NMS that were asked for."""
+    """A float32 copy of the user's model, with the requested input size and NMS settings."""
     settings: Settings
-    """The export's."""
+    """The settings that the export will have."""
     score: float
     scoring: Dataset | None
     calibration: Dataset | None
 
     @property
     def frame(self) -> Placement:
-        """Where a fixed input lies on the canvas. It has the shape of the training images.
+        """The placement on the canvas of a fixed-size input, shaped like the training images.
 
-        MediaPipe stretches a photo over the whole input, so padding must be the graph's own work.
+        MediaPipe stretches a photo over the whole input, so the graph must add any padding itself.
         """
         settings = self.settings
         return settings.place(settings.canvas or settings.input_size)
@@ -60,7 +60,7 @@ class Source:
         require_tensorflow("Exporting")
         check_fraction("score", score)
         if data is None and (split or images):
-            raise TfdetError("--split and --images go with --data.")
+            raise TfdetError("--split and --images can only be used with --data.")
         files = data if data is None or isinstance(data, Dataset) else DatasetFiles(data, images)
         twin = model.twin()
         twin.precision = "float32"

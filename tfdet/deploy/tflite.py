@@ -1,4 +1,4 @@
-"""A TFLite file of builtin ops: one uint8 image in, and its boxes out."""
+"""Write a TFLite file that takes one uint8 image, returns its boxes and uses only builtin ops."""
 
 import tempfile
 import zipfile
@@ -30,7 +30,7 @@ from tfdet.ops.sparse import plain_ops_only
 from tfdet.runtimes.contract import DESCRIPTION, LABELS, NMS_GRAPH, WANTED, describe
 
 OUTPUTS = ("location", "category", "score", "count")
-"""In the order of the detectors that TensorFlow published."""
+"""The outputs, in the same order as in TensorFlow's published detectors."""
 
 Outputs = dict[str, tf.Tensor]
 
@@ -38,7 +38,7 @@ Outputs = dict[str, tf.Tensor]
 def write_tflite(
     model: Network, out: PathLike, *, quantize: str | None = None, nms: bool = True, **options: Any
 ) -> Path:
-    """Write a `.tflite` file and return its path. The `options` are the keywords of `Source.of`."""
+    """Write a `.tflite` file and return its path. `options` are passed to `Source.of`."""
     check_suffix(out := Path(out), ".tflite")
     if quantize is not None:
         check_choice("quantization", quantize, ("int8", "float16"))
@@ -46,12 +46,15 @@ def write_tflite(
         raise TfdetError("int8 needs images to calibrate on: pass --data with the training set.")
     source = Source.of(model, **options, calibrate=quantize == "int8")
     if not nms and source.model.proposes:
-        raise TfdetError("Faster R-CNN needs NMS between its stages, so it has no --no-nms form.")
+        raise TfdetError("Faster R-CNN needs NMS between its stages. Export it without --no-nms.")
     source = replace(source, settings=source.settings.with_fixed_canvas())
     height, width = source.frame.fitted
     if options.get("size") is None and height != width:
         turned = "{1}x{0}".format(*source.settings.input_size)
-        note(f"The input is fixed at {height}x{width}. For turned photos, --size {turned}.")
+        note(
+            f"The input is fixed at {height} pixels high and {width} wide. For "
+            f"{'portrait' if height < width else 'landscape'} photos, export with --size {turned}."
+        )
     return write_checked(source, partial(_write, quantize=quantize, nms=nms), out, not quantize)
 
 
@@ -71,7 +74,7 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
     graph.model.metadata = [*(graph.model.metadata or ()), entry]
 
     path.write_bytes(graph.to_bytes())
-    with zipfile.ZipFile(path, "a") as archive:  # TFLite's own place for such files
+    with zipfile.ZipFile(path, "a") as archive:  # TFLite keeps attachments in an appended zip
         names = (" ".join(name.splitlines()) for name in source.settings.class_names)
         archive.writestr(LABELS, "\n".join(names))
         archive.writestr(DESCRIPTION, describe(source.framed, source.score))
@@ -82,7 +85,7 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
 def _convert_model(
     source: Source, nms: bool, int8_weights: bool = False
 ) -> tuple[bytes, dict[str, bytes]]:
-    """Return the float graph, and as an attachment the NMS that it leaves out, if any."""
+    """Return the converted graph and its attachments: a separate NMS graph if `nms` is false."""
     model, settings, frame = source.model, source.settings, source.frame
     sides, corner = (np.tile(each, 2).astype("float32") for each in (frame.fitted, frame.offset))
     iou = safe_iou(settings.iou)
@@ -130,7 +133,7 @@ def _convert(
     endpoint = archive.add_endpoint(
         "serving_default", tf.autograph.experimental.do_not_convert(function), inputs
     )
-    with tempfile.TemporaryDirectory() as folder:  # straight from the function, it would give NaN
+    with tempfile.TemporaryDirectory() as folder:  # converting the function directly gives NaN
         with disk_errors(Path(folder)):
             archive.write_out(folder, verbose=False)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
@@ -149,9 +152,10 @@ def _transposed(boxes: tf.Tensor) -> tf.Tensor:
 
 
 def _want_every_class(graph: Graph) -> None:
-    """Turn the mask of classes from an input into a constant, which `tfdet.load` can edit.
+    """Turn the class mask from an input into a constant of ones, which `tfdet.load` can edit.
 
-    MediaPipe allows only one input, and the converter would remove a constant of ones.
+    MediaPipe allows only one input. The mask cannot start as a constant, because the converter
+    would optimise it away.
     """
     (signature,) = graph.model.signatureDefs
     (mask,) = (each for each in signature.inputs if each.name == WANTED.encode())
@@ -162,7 +166,7 @@ def _want_every_class(graph: Graph) -> None:
 
 
 def _halve_kernels(graph: Graph) -> None:
-    """The converter's own float16 would round the anchors and the other constants too."""
+    """Store the kernels in float16. The converter's own option would round the anchors too."""
     for index, layer in {layer.inputs[1]: layer for layer in graph.layers()}.items():
         halved = graph.add_tensor(graph.tensors[index].shape)
         graph.tensors[halved].type = schema.TensorType.FLOAT16
@@ -175,7 +179,7 @@ def _halve_kernels(graph: Graph) -> None:
 
 
 def _dequantize_input(graph: Graph) -> None:
-    """The delegates take pixels as quantised numbers, but cannot cast them."""
+    """Replace the input's cast with a dequantise op, as delegates cannot cast uint8 pixels."""
     (image,) = graph.main.inputs
     graph.tensors[image].name = "image"
     graph.tensors[image].quantization = schema.QuantizationParametersT(scale=[1], zeroPoint=[0])
@@ -184,7 +188,7 @@ def _dequantize_input(graph: Graph) -> None:
 
 
 def _order_outputs(graph: Graph) -> list[str]:
-    """Undo the converter's shuffle, and return their names."""
+    """Restore the order of the outputs, which the converter shuffles, and return their names."""
     (signature,) = graph.model.signatureDefs
     tensors = {output.name.decode(): output.tensorIndex for output in signature.outputs}
     names = [name for name in OUTPUTS if name in tensors]

@@ -1,4 +1,4 @@
-"""Reload an export, compare it with its source, and only then put it in place."""
+"""Reload an export and compare it with the source model before moving it to its final path."""
 
 import statistics
 import time
@@ -26,7 +26,7 @@ from tfdet.runtimes.opening import open_export
 PROBES = 4
 MOST_SCORED = 500
 MARGIN = np.array([-1, -1, 1, 1])
-"""In pixels: the overlap of two slivers says nothing."""
+"""Boxes grow by a pixel on each side before comparison, as the IoU of thin boxes is unstable."""
 TIE = 1e-4
 """Between scores this close, NMS may choose either box."""
 
@@ -36,7 +36,7 @@ class Tolerance(NamedTuple):
     """The factor by which a box's score may differ."""
     iou: float
     share: float
-    """Of the boxes, weighted by their scores, that must be found by both."""
+    """The fraction of the boxes, weighted by score, that both models must find."""
 
     def allows(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         return np.asarray((one <= other * self.score) & (other <= one * self.score))
@@ -49,9 +49,12 @@ ROUNDED = Tolerance(3, 0.5, 0.5)
 def write_checked(
     source: Source, write: Callable[[Source, Path], None], path: Path, exact: bool
 ) -> Path:
-    """Have `write` make the export, and print its size, its latency and any scores."""
+    """Make an export with `write`, verify it, and print its size, latency and any AP scores.
+
+    `exact` selects the tight tolerance for float32 rather than the loose one for lower precisions.
+    """
     probes, tolerance = _probes(source), EXACT if exact else ROUNDED
-    # Not a folder that has appeared since: that is another export's version.
+    # Replace only a folder that exists now. One that appears later belongs to another export.
     with written_whole(path, replace_folder=bool(contents(path))) as draft, sparing_logging():
         write(source, draft)
         exported = open_export(draft)
@@ -70,7 +73,10 @@ def write_checked(
             )
         size = sum(file.stat().st_size for file in (draft, *draft.rglob("*")) if file.is_file())
         verdict = "It finds what the model finds." if share else "Neither finds any box."
-        lines = [f"Exported {size / 1e6:.1f} MB, {1000 * seconds:.0f} ms an image here. {verdict}"]
+        lines = [
+            f"Exported {size / 1e6:.1f} MB, {1000 * seconds:.0f} ms per image on this machine. "
+            f"{verdict}"
+        ]
         lines += _scores(source, exported)
     note("\n".join(lines))
     return path
@@ -79,16 +85,21 @@ def write_checked(
 def agreement(
     pairs: Sequence[tuple[Detections, Detections]], floor: float, limit: int, tolerance: Tolerance
 ) -> float | None:
-    """Return the share of boxes that the other of a pair has too, or None if none must be there.
+    """Return the score-weighted fraction of boxes that have a match in the other of their pair.
+
+    The result is None if every box is too close to a threshold or a tie to require a match.
 
     Args:
-        floor: The lowest score that they keep, and `limit` the most boxes.
+        pairs: The detections of the two models, for each image.
+        floor: The score threshold that both models used.
+        limit: The maximum number of boxes that both models return.
+        tolerance: How closely two boxes must agree to match.
     """
     found = total = 0.0
     for one, other in (order for pair in pairs for order in (pair, pair[::-1])):
         if not (np.isfinite(one.boxes).all() and np.isfinite(one.scores).all()):
             return 0.0
-        # A box near the cut, or tied with another, may be left out by either.
+        # A box near the score threshold, or tied with another, may be left out by either.
         cut = max([floor, *(each.scores[-1] for each in (one, other) if len(each) >= limit)])
         ties = np.isclose(one.scores[:, None], one.scores, TIE, 0).sum(axis=1) > 1
         due = one.select((one.scores > cut * tolerance.score) & ~ties)
@@ -103,7 +114,7 @@ def agreement(
 
 
 def _probes(source: Source) -> list[Image.Image]:
-    """At the very input size, so that both networks get the same pixels."""
+    """Return test images at exactly the input size, so that both models get the same pixels."""
     size = tuple(source.frame.fitted.tolist())
     data = source.scoring or source.calibration
     if data is None:
@@ -114,7 +125,7 @@ def _probes(source: Source) -> list[Image.Image]:
 def _compare(
     source: Source, exported: Detects, probes: list[Image.Image], tolerance: Tolerance
 ) -> tuple[float | None, float]:
-    """Return their agreement, and the export's seconds for an image."""
+    """Return the agreement between the model and the export, and the export's seconds per image."""
     settings, score = source.settings, source.score
     rows = settings.max_detections
     expect = replace(live_graph(source.model), settings=settings).finder(score, None, rows)
@@ -136,12 +147,15 @@ def _compare(
 def _among_candidates(
     source: Source, probe: Image.Image, found: Detections, tolerance: Tolerance
 ) -> float:
-    """Return the share of the best boxes that the model has before NMS, which no tie can upset."""
+    """Return the fraction of the export's best boxes that the model also has before NMS.
+
+    Unlike a comparison after NMS, this is not affected by tied scores.
+    """
     place = source.settings.place((found.height, found.width))
     outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
     boxes, scores = (np.asarray(each[0]) for each in outputs)
     least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
-    # A lower score may be that of a second class on an object, which NMS has changed.
+    # Skip low scores: NMS may have reduced them, as it does for an object's second class.
     least_score = SECOND_CLASS_SHARE * tolerance.score * found.scores[0]
     found, matched = found.select(found.scores >= least_score), []
     for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):

@@ -1,1 +1,1 @@
-"""What `detect` means for any kind of model, and the `Detections` that it returns."""
+"""The `detect` method that all kinds of model share, and the `Detections` that it returns."""

@@ -1,4 +1,4 @@
-"""What the training data says about the boxes that a model should return."""
+"""Choose the `max_detections` and `multi_label` settings from the training data."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from tfdet.imaging.settings import SAME_OBJECT_IOU, USUAL_DETECTIONS, Settings
 
 HEADROOM = 1.25
 MULTI_LABEL_SHARE = 0.01
-"""Fewer objects with a second label than this are taken for labelling mistakes."""
+"""If a smaller fraction of objects has a second label, those are treated as labelling mistakes."""
 MOST_COMPARED, MOST_COMPARED_IN_AN_IMAGE = 20_000, 500
 
 
 @dataclass
 class Crowding:
-    """Counts the objects in the fullest image, and those that have several labels."""
+    """Counts the objects in the most crowded image, and the objects that have several labels."""
 
     most_objects: int = 0
     compared: int = 0
@@ -43,5 +43,5 @@ class Crowding:
 
 
 def room_for(objects: int) -> int:
-    """Return a round number of boxes that holds that many objects, with some to spare."""
+    """Return a round `max_detections` that covers this many objects, with some to spare."""
     return USUAL_DETECTIONS * max(1, math.ceil(HEADROOM * objects / USUAL_DETECTIONS))

@@ -1,4 +1,4 @@
-"""What was found in one image."""
+"""The objects that a model detected in one image."""
 
 import io
 import os
@@ -21,7 +21,22 @@ NOTEBOOK_SIDE = 1024
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """One row of `Detections`. It also unpacks, as `box, score, label, name`."""
+    """One detected object: a row of `Detections`. It unpacks as `box, score, label, name`.
+
+    Attributes:
+        box: The corners `x0, y0, x1, y1`, in pixels of the source image.
+        score: The confidence, from 0 to 1.
+        label: The index of the class in the model's `class_names`.
+        name: The name of the class.
+        extras: This row's value in each extra column, by column name.
+
+    Example:
+        ```python
+        found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+        for detection in found:
+            print(detection.name, detection.score, detection.box)
+        ```
+    """
 
     box: np.ndarray
     score: float
@@ -35,14 +50,28 @@ class Detection:
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The objects in one image, best first.
+    """The objects detected in one image, sorted from the highest score to the lowest.
+
+    An integer index gives one `Detection`, and a mask, slice or list of indices gives a subset.
+    Assigning to a string key, as in `found["area"] = areas`, adds an extra column.
 
     Attributes:
-        boxes: float32 `(n, 4)`, as `x0, y0, x1, y1` in pixels of the upright source image.
-        scores: float32 `(n,)`, from 0 to 1.
-        labels: int32 `(n,)`, indices into the model's `class_names`.
-        names: `(n,)` class names.
-        extras: Columns of your own, by name, each with a row for each box.
+        boxes: A float32 `(n, 4)` array of `x0, y0, x1, y1`, in pixels of the source image after any
+            EXIF rotation.
+        scores: A float32 `(n,)` array of confidences, from 0 to 1.
+        labels: An int32 `(n,)` array of indices into the model's `class_names`.
+        names: An `(n,)` array of class names.
+        width: The width of the source image in pixels.
+        height: The height of the source image in pixels.
+        source: The image as it was passed to `detect`. `draw` reads it again.
+        extras: Your own columns, by name. Each has one row for each box.
+
+    Example:
+        ```python
+        found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+        found["box_width"] = found.boxes[:, 2] - found.boxes[:, 0]
+        print(len(found), found[found.scores > 0.5].names)
+        ```
     """
 
     boxes: np.ndarray
@@ -73,7 +102,7 @@ class Detections:
     def __getitem__(self, which: slice | np.ndarray | Sequence[int]) -> Detections: ...
 
     def __getitem__(self, which: Any) -> Detection | np.ndarray | Detections:
-        """Return one row, an extra column by its name, or the rows that `select` would."""
+        """Return one row for an integer, an extra column for a string, and otherwise a subset."""
         if isinstance(which, str):
             return self.extras[which]
         if not isinstance(which, int | np.integer):
@@ -85,7 +114,10 @@ class Detections:
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         """Add an extra column, which then follows its boxes through indexing and `to_dict`."""
         if not isinstance(name, str) or name in RESERVED_NAMES:
-            raise TfdetError(f"An extra column needs a name of its own, not {name!r}.")
+            raise TfdetError(
+                f"{name!r} cannot name an extra column. Use a string that is not the name of a "
+                "built-in column."
+            )
         if (column := np.array(values)).shape[:1] != (len(self),):
             raise TfdetError(
                 f"The column {name!r} needs a row for each of the {len(self)} boxes, but its shape "
@@ -94,33 +126,76 @@ class Detections:
         self.extras[name] = column
 
     def select(self, which: Any) -> Detections:
-        """Return the detections that a mask, a slice or a list of indices picks."""
+        """Return a subset of the detections.
+
+        Args:
+            which: A boolean mask, a slice or a list of indices.
+
+        Returns:
+            A new `Detections` for the same image, with the chosen rows of every column.
+
+        Example:
+            ```python
+            found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+            red_cells = found.select(found.names == "RBC")
+            ```
+        """
         extras = {name: column[which] for name, column in self.extras.items()}
         return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS}, extras=extras)
 
     def joined(self, parts: Sequence[Detections]) -> Detections:
-        """Return this image with the detections of all the `parts`, in their order."""
+        """Return a copy for the same image whose rows are those of `parts`, concatenated."""
         arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in ARRAYS}
         extras = {name: np.concatenate([each[name] for each in parts]) for name in self.extras}
         return replace(self, **arrays, extras=extras)
 
     def draw(self, side: int | None = None, *, captions: bool = True) -> Image.Image:
-        """Return the source image with the boxes, names and scores, resized to a longer `side`."""
+        """Draw the boxes on a copy of the source image.
+
+        Args:
+            side: The length in pixels of the result's longer side. By default, the image keeps its
+                size.
+            captions: Whether to write the class name and score beside each box.
+
+        Returns:
+            A PIL image.
+
+        Raises:
+            ImageError: The source image can no longer be read.
+            TfdetError: `side` is less than 1.
+
+        Example:
+            ```python
+            found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+            found.draw(side=640).save("boxes.jpg")
+            ```
+        """
         return self.draw_with([f"{score:.2f}" if captions else None for score in self.scores], side)
 
     def draw_with(self, remarks: Sequence[str | None], side: int | None = None) -> Image.Image:
-        """As `draw`, with a remark after each name, or None for a box without a caption."""
+        """Draw the boxes with a remark after each name. A remark of None hides the caption."""
         image, scale = read_at_side(self.source, (self.height, self.width), side)
         return draw_boxes(image, self.boxes * scale, self.labels, self.names.tolist(), remarks)
 
     def _repr_jpeg_(self) -> bytes:
-        """What a notebook shows."""
+        """Return the image that a notebook displays."""
         side = int(np.clip(max(self.width, self.height), NOTEBOOK_SIDE // 2, NOTEBOOK_SIDE))
         self.draw(side).save(file := io.BytesIO(), "JPEG", quality=90)
         return file.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `tfdet detect --json` prints."""
+        """Return the detections as plain Python values, as `tfdet detect --json` prints them.
+
+        Returns:
+            A dict with `image` (the path, or None), `width`, `height` and `detections`. The last is
+            a list of dicts, each with `box`, `score`, `label`, `name` and any extra columns.
+
+        Example:
+            ```python
+            found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+            print(found.to_dict()["detections"])
+            ```
+        """
         is_path = isinstance(self.source, str | os.PathLike)
         return {
             "image": str(self.source) if is_path else None,
@@ -139,7 +214,18 @@ class Detections:
         }
 
     def to_columns(self) -> dict[str, Any]:
-        """Return `x0`, `y0`, `x1`, `y1`, `score`, `label`, `name` and the extras, for a table."""
+        """Return the detections as columns, for a table such as a `pandas.DataFrame`.
+
+        Returns:
+            A dict of the columns `x0`, `y0`, `x1`, `y1`, `score`, `label` and `name`, and any extra
+            columns.
+
+        Example:
+            ```python
+            found = tfdet.load("runs/cells/model.keras").detect("photo.jpg")
+            print(found.to_columns()["score"])
+            ```
+        """
         corners = dict(zip(("x0", "y0", "x1", "y1"), self.boxes.T, strict=True))
         extras = {name: x if x.ndim == 1 else list(x) for name, x in self.extras.items()}
         return corners | {"score": self.scores, "label": self.labels, "name": self.names} | extras

@@ -1,4 +1,4 @@
-"""`detect`, as Keras models, SavedModels and TFLite files all offer it."""
+"""The `detect` method that Keras models, SavedModels and TFLite files share."""
 
 import functools
 import os
@@ -22,38 +22,38 @@ from tfdet.imaging.settings import Settings, check_fraction, parse_size
 
 
 class CanvasBoxes(NamedTuple):
-    """What NMS keeps of one image, best first, in pixels of the canvas."""
+    """One image's boxes after NMS, best first, in pixels of the canvas (the padded input)."""
 
     boxes: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
     cut: float
-    """The score at which it ran out of rows, or -1 if it had rows to spare."""
+    """The score at which NMS reached its limit on the number of boxes, or -1 if it did not."""
 
 
 Runner = Callable[[ImageSource, Placement, int], CanvasBoxes]
-"""Runs a model on one image, at that place on its canvas, with that many rows for boxes."""
+"""Runs a model, given an image, its placement on the canvas and the maximum number of boxes."""
 Tile = bool | int | str | Size
 FAINT_SCORE = 0.01
-"""Tiles are merged down to this, as a faint box may complete a clear one."""
+"""Tiles keep boxes down to this score, as a weak box may complete one that a tile's edge cut."""
 LEAST_TILE = 32
 GROWTH = 4
 DEFAULT_SCORE = 0.25
 
 
 class Detects:
-    """Gives `detect` and `class_names` to whatever has `settings` and a `runner`."""
+    """A mixin that adds `detect` and `class_names` to a class with `settings` and `runner`."""
 
     settings: Settings
     lowest_score = 0.0
-    """Below which it keeps no box, whatever is asked for."""
+    """The model returns no box below this score, even if a lower threshold is requested."""
     most_detections = 5000
     """The most boxes that `detect` returns for an image or a tile, unless it is asked for more."""
     learns_without_boxes = False
     """Whether it can train on an image that has a class but no box."""
 
     def runner(self, settings: Settings, score: float, wanted: np.ndarray) -> Runner:
-        """Return a thread-safe runner that keeps at least the wanted classes down to `score`."""
+        """Return a thread-safe runner that keeps every `wanted` box of at least this `score`."""
         raise NotImplementedError
 
     @property
@@ -101,17 +101,39 @@ class Detects:
         classes: Sequence[str] | None = None,
         tile: Tile = False,
     ) -> Detections | list[Detections]:
-        """Find objects in paths, encoded bytes, PIL images or RGB 0-255 arrays of any sizes.
+        """Detect objects in one image or in several.
 
         Args:
-            images: One image, which gives one `Detections`, or several, which give a list.
-            score: The lowest score to keep.
-            iou: Of two boxes of one class that overlap by more than this, the weaker is dropped.
-            max_detections: The most boxes to return for an image; by default, all that pass.
-            size: The input size to run at. This and `iou` default to the model's own.
-            classes: The names of the only classes to find.
-            tile: Look at a large image in overlapping tiles: of this size or, if True, of that of
-                the training photos.
+            images: One image or an iterable of images, of any sizes. An image is a path, encoded
+                bytes, a PIL image, or an RGB array in the range 0-255.
+            score: The minimum score of a returned box.
+            iou: The NMS threshold. When two boxes of one class have a higher IoU than this, the one
+                with the lower score is dropped. The default is the model's own setting.
+            max_detections: The maximum number of boxes for an image. By default, all boxes that
+                reach `score` are returned, up to 5,000 or the limit that an export was made with.
+            size: The input size to run at, as one side, `(height, width)` or "HEIGHTxWIDTH". The
+                default is the model's `input_size`.
+            classes: The names of the classes to detect. The default is all of them. In a class
+                hierarchy, a name includes its descendants.
+            tile: Whether to split the image into overlapping tiles, to find small objects in a
+                large image. Give the tile size in pixels, or True for the size of the training
+                images.
+
+        Returns:
+            A `Detections` for one image, or a list of them for several. Boxes are in pixels of the
+            source image.
+
+        Raises:
+            ImageError: An image cannot be read.
+            TfdetError: An option is out of range, a class is unknown, or an exported model is asked
+                to change a setting that was fixed at export.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            for box, score, label, name in model.detect("photo.jpg", score=0.5):
+                print(name, score, box)
+            ```
         """
         find = self.finder(score, iou, max_detections, size, classes, tile)
         return find(images) if is_one_image(images) else list(in_threads(find, images))
@@ -127,12 +149,39 @@ class Detects:
         *,
         down_to: float | None = None,
     ) -> Callable[[Any], Detections]:
-        """Return `detect` for one image at a time, which any thread may call.
+        """Return a thread-safe function that detects objects in one image with fixed options.
 
-        It does not look for changed weights, as `detect` does at each call: make a new one then.
+        Unlike `detect`, the function does not check whether the model's weights have changed. Make
+        a new one after training or loading weights.
 
         Args:
-            down_to: Also return the best of the boxes between this score and `score`.
+            score: The minimum score of a returned box.
+            iou: The NMS threshold. When two boxes of one class have a higher IoU than this, the one
+                with the lower score is dropped. The default is the model's own setting.
+            max_detections: The maximum number of boxes for an image. By default, all boxes that
+                reach `score` are returned, up to 5,000 or the limit that an export was made with.
+            size: The input size to run at, as one side, `(height, width)` or "HEIGHTxWIDTH". The
+                default is the model's `input_size`.
+            classes: The names of the classes to detect. The default is all of them. In a class
+                hierarchy, a name includes its descendants.
+            tile: Whether to split the image into overlapping tiles, to find small objects in a
+                large image. Give the tile size in pixels, or True for the size of the training
+                images.
+            down_to: A second, lower score threshold. The best boxes between it and `score` are also
+                returned, as far as the model's limit on boxes leaves room for them.
+
+        Returns:
+            A function that takes one image and returns its `Detections`.
+
+        Raises:
+            TfdetError: An option is out of range, a class is unknown, or an exported model is asked
+                to change a setting that was fixed at export.
+
+        Example:
+            ```python
+            find = tfdet.load("runs/cells/model.keras").finder(score=0.5, classes=["WBC"])
+            print(len(find("a.jpg")), len(find("b.png")))
+            ```
         """
         floor = score if down_to is None else min(score, down_to)
         if tile is False:
@@ -144,7 +193,7 @@ class Detects:
         )
         if min(tile) < LEAST_TILE:
             raise TfdetError(f"A tile must be at least {LEAST_TILE} pixels a side, not {tile}.")
-        self.settings.updated(max_detections=max_detections)  # to check it
+        self.settings.updated(max_detections=max_detections)  # only validates the value
         find = self._search(score, min(floor, FAINT_SCORE), iou, None, size, classes)
 
         def find_in_tiles(image: Any) -> Detections:
@@ -171,10 +220,10 @@ class Detects:
         warn = functools.cache(lambda: note(self.too_many_boxes()))
 
         def find(image: Any) -> Detections:
-            """Each image runs alone, so it gets the least padding and no other can affect it."""
+            """Run one image alone, which minimises padding and keeps results independent."""
             (height, width), _ = read_header(image)
             placement, rows = settings.place((height, width)), settings.max_detections
-            # NMS takes time for each row, so it gets more only for an image that fills them.
+            # NMS is slower with a higher limit, so raise it only for an image that reaches it.
             while (raw := run(image, placement, rows)).cut >= score and not max_detections:
                 if rows >= self.most_detections:
                     warn()
@@ -189,7 +238,7 @@ class Detects:
         return find
 
     def too_many_boxes(self) -> str:
-        """Return what to say of an image that has more than `most_detections`."""
+        """Return the warning for an image that has more than `most_detections` boxes."""
         return (
             f"More than {self.most_detections:,} boxes pass the score in one image, and only the "
             "best are kept. Raise --score or --max-detections, or use --tile."
@@ -197,7 +246,7 @@ class Detects:
 
 
 def wanted_classes(settings: Settings, names: Sequence[str] | None = None) -> np.ndarray:
-    """Return whether each class is one of `names` or, in a hierarchy, lies under one."""
+    """Return a mask of the classes in `names` and, in a hierarchy, their descendants."""
     count = len(settings.class_names)
     if names is None:
         return np.ones(count, bool)

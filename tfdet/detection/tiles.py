@@ -1,4 +1,4 @@
-"""Find small objects in a large image: look at overlapping tiles, and merge across the seams."""
+"""Find small objects in a large image by detecting in overlapping tiles and merging the boxes."""
 
 import itertools
 from collections import defaultdict
@@ -15,17 +15,17 @@ from tfdet.imaging.settings import Settings
 
 OVERLAP = 0.25
 EDGE = 0.015
-"""The share of a tile within which a box touches its edge."""
+"""A box counts as cut by a tile's edge if it is within this fraction of the tile from it."""
 SAME_IOU = 0.5
 COCO_SIDE = 640
 MOST_SHRINKING = 4
 CELLS_A_SIDE = 4
-"""How finely a tile is divided, to look up the boxes near one."""
+"""The number of grid cells along a tile's side. The grid speeds up the search for nearby boxes."""
 OUTWARD = np.array([-1, -1, 1, 1])
 
 
 def default_tile(settings: Settings) -> Size:
-    """Return the size of the training photos, so that objects look as they did in those."""
+    """Return a tile size like that of the training images, so objects have a familiar scale."""
     side = max(settings.input_size)
     size = settings.photo_size or np.multiply(settings.input_size, max(1, COCO_SIDE / side))
     height, width = np.rint(np.multiply(size, min(1, MOST_SHRINKING * side / max(size))))
@@ -55,12 +55,12 @@ def detect_in_tiles(
         found = find(image.crop(window.tolist()))
         return replace(found, boxes=found.boxes + np.tile(window[:2], 2).astype("f"), source=source)
 
-    # The whole image answers only for objects that no tile shows much of.
+    # From the pass over the whole image, keep only the objects that are larger than a tile.
     views = [*in_threads(look, windows), whole.select((_sides(whole.boxes) > sides).any(axis=1))]
     view = np.repeat(np.arange(len(views)), [len(each) for each in views])
     found, windows = whole.joined(views), np.vstack([windows, frame])[view]
     cut = (np.abs(found.boxes - windows) <= EDGE * np.tile(sides, 2)) & (windows != frame)
-    # The next tile shows all of a sliver, and more of what it belongs to.
+    # Drop thin boxes that an edge cuts: the overlapping tile shows more of the same object.
     is_thin = np.tile(_sides(found.boxes) < (OVERLAP - 2 * EDGE) * sides, 2)
     order = np.argsort(-found.scores, kind="stable")
     order = order[~(cut & is_thin).any(axis=1)[order]]
@@ -71,9 +71,18 @@ def detect_in_tiles(
 def _merge(
     found: Detections, view: np.ndarray, windows: np.ndarray, cut: np.ndarray, cell: float
 ) -> Detections:
-    """From the best down, each box takes over its like in each other view, and grows if cut.
+    """Merge the boxes that different views (tiles, or the whole image) have of one object.
 
-    Two boxes are alike if they agree in the part of the image that both of their views show.
+    In order of score, each box absorbs its best match from each other view. If a tile's edge cut
+    the box, it grows to cover the match. Two boxes match if they have the same class and a high IoU
+    within the region that both views show.
+
+    Args:
+        found: The boxes of all the views, best first.
+        view: The index of the view that each box comes from.
+        windows: The corners of that view, for each box.
+        cut: Whether each of a box's four sides touches an inner edge of its tile.
+        cell: The side of a cell of the search grid, in pixels.
     """
     boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
     views, labels = view.tolist(), found.labels.tolist()

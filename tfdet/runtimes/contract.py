@@ -1,4 +1,4 @@
-"""What an exported file says about itself."""
+"""The description and the other attachments that tfdet stores in an exported model."""
 
 import json
 from dataclasses import asdict
@@ -12,9 +12,9 @@ DESCRIPTION = "tfdet.json"
 SAVED_MODEL_DESCRIPTION = Path("assets.extra", DESCRIPTION)
 LABELS = "labels.txt"
 NMS_GRAPH = "nms.tflite"
-"""Attached to a file that was exported without NMS."""
+"""A separate graph for NMS, which is attached to a TFLite file exported without it."""
 WANTED = "wanted"
-"""The name of a constant in a TFLite file, which has a 1 for each class that goes into NMS."""
+"""The name of the class mask in an export. It has a 1 for each class that goes into NMS."""
 
 
 def describe(settings: Settings, score: float) -> str:

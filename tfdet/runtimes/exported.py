@@ -1,4 +1,4 @@
-"""Run exported files behind the same `detect` as the Keras model."""
+"""The base class that gives exported models the same `detect` method as a Keras model."""
 
 import textwrap
 from collections.abc import Callable, Iterator
@@ -18,11 +18,28 @@ from tfdet.runtimes.contract import (
 )
 
 Infer = Callable[[ImageSource, Placement], tuple[np.ndarray, ...]]
-"""Returns one batch of boxes (in canvas pixels), scores, labels and counts."""
+"""Returns the boxes (in canvas pixels), scores, labels and box count, as a batch of one."""
 
 
 class ExportedDetector(Detects):
-    """A model whose input size and NMS were fixed when it was exported."""
+    """A SavedModel or TFLite file that tfdet exported, loaded for inference.
+
+    Get one from `tfdet.load`. It has the same `detect` method as a Keras detector, but its input
+    size, NMS threshold and maximum number of detections were fixed when it was exported.
+
+    Args:
+        path: The SavedModel folder or the `.tflite` file.
+        description: The contents of the `tfdet.json` file that is stored in the export.
+
+    Raises:
+        WeightsError: The export was written in a newer format than this version can read.
+
+    Example:
+        ```python
+        model = tfdet.load("cells.tflite")
+        print(model.detect("photo.jpg").names)
+        ```
+    """
 
     def __init__(self, path: Path, description: bytes) -> None:
         self.path = path
@@ -30,11 +47,11 @@ class ExportedDetector(Detects):
         self.most_detections = self.settings.max_detections
 
     def inference(self, wanted: np.ndarray) -> Infer:
-        """Return what runs the file, with only the wanted classes going into NMS."""
+        """Return a function that runs the model, passing only the `wanted` classes to NMS."""
         raise NotImplementedError
 
     def is_consistent(self, probe: Image.Image) -> bool:
-        """Whether the file's other ways in give the same result as the one that `detect` takes."""
+        """Return whether the model's other signatures agree with the one that `detect` uses."""
         return True
 
     def too_many_boxes(self) -> str:
@@ -75,5 +92,5 @@ def naming_damage(path: Path) -> Iterator[None]:
 
 
 def in_pixels(shares: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """From an export's normalised `y0, x0, y1, x1`."""
+    """Convert normalised `y0, x0, y1, x1` boxes to `x0, y0, x1, y1` in pixels."""
     return np.asarray((shares * np.tile(size, 2))[..., [1, 0, 3, 2]])

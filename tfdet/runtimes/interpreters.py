@@ -10,13 +10,15 @@ from ai_edge_litert.interpreter import Interpreter
 from tfdet.common.threads import cpu_count, is_one_of_several
 
 MAX_COPIED_BYTES = 2**26
-"""Each interpreter lays the weights out for itself."""
+"""Each interpreter copies the weights, so a graph larger than this gets only one interpreter."""
 
 
 class Interpreters:
-    """One with every core for an image alone, and one for each thread when images run together.
+    """A pool of TFLite interpreters for one graph.
 
-    An interpreter's threads wait for each other by spinning, so they must not share their cores.
+    A single image runs on an interpreter that uses every core. When images run in parallel, each
+    gets a single-threaded interpreter, because an interpreter's threads busy-wait for each other
+    and slow down badly if they share cores.
     """
 
     def __init__(self, graph: bytes) -> None:

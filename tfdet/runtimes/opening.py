@@ -8,5 +8,5 @@ from tfdet.runtimes.tflite import TFLiteDetector
 
 
 def open_export(path: Path) -> ExportedDetector:
-    """Open a folder as a SavedModel, or as its versions for the newest, and a file as TFLite."""
+    """Open a file as TFLite, and a folder as a SavedModel or as the newest version in it."""
     return SavedModelDetector(path) if path.is_dir() else TFLiteDetector(path)

@@ -35,8 +35,8 @@ class SavedModelDetector(ExportedDetector):
             serve, masks = self._model.serve_classes, [wanted[None].astype("float32")]
 
         def infer(image: ImageSource, place: Placement) -> tuple[np.ndarray, ...]:
-            # Pillow shrinks a photo faster than the graph, which then has nothing to do. But one
-            # rule would resize its own result again.
+            # Pillow resizes faster than the graph, so resize here. The exception is
+            # "shortest-edge", for which the graph could resize the result a second time.
             again = place.rule == "shortest-edge"
             pixels = read_pixels(image, int(place.reduction)) if again else place.fit(image)
             found = {key: value.numpy() for key, value in serve(pixels[None], *masks).items()}

@@ -27,7 +27,7 @@ class TFLiteDetector(ExportedDetector):
         except zipfile.BadZipFile, KeyError:
             raise WeightsError(f"{path} was not written by tfdet, or is cut short.") from None
         *first, last = path.read_bytes(), *rest
-        # The stage that runs NMS is opened again for each choice of classes.
+        # The class mask is a constant, so each choice of classes needs its own NMS stage.
         self._last_stage = functools.lru_cache(2)(
             lambda wanted: Interpreters(_masked(last, wanted))
         )
@@ -50,7 +50,7 @@ class TFLiteDetector(ExportedDetector):
 
 
 def _masked(content: bytes, wanted: tuple[bool, ...]) -> bytes:
-    """Return the graph with its mask of classes set to `wanted`. Format 1 has no such mask."""
+    """Return the graph with its class mask set to `wanted`. Format 1 files have no mask."""
     if all(wanted):
         return content
     from ai_edge_litert.schema_py_generated import Model

@@ -1,1 +1,1 @@
-"""Other people's weight files, read into our layers."""
+"""Download weight files from other frameworks, and load them into Keras layers."""

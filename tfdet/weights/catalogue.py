@@ -19,10 +19,14 @@ class Entry:
     """One published model.
 
     Attributes:
-        score: As its publisher gives it.
-        backbone: Asking for another rules the entry out.
-        options: For the builder, where the file's network is not its default.
-        tree: For YOLO9000, whose `classes` are a file too, and `coco_nodes` a list of indices.
+        weights: The file to download.
+        score: The accuracy that the publisher reports.
+        backbone: The model's backbone. The entry does not apply if the user asks for another one.
+        classes: The class names, or for YOLO9000 the file that lists them.
+        licence: The terms of use, which are printed when the weights are first converted.
+        options: Arguments for assembling the network, where it differs from the default one.
+        tree: YOLO9000's class hierarchy.
+        coco_nodes: The file that gives the index in YOLO9000's tree of each COCO class.
     """
 
     weights: Remote
@@ -40,7 +44,7 @@ def _darknet(name: str, size: int, checksum: str = "", slack: int = 0) -> Remote
 
 
 def _torchvision(name: str, mebibytes: float, ap: float, backbone: str) -> Entry:
-    """Its names end in the first digits of their SHA-256, and it lists rounded sizes."""
+    """torchvision ends a file's name with the start of its SHA-256, and lists a rounded size."""
     checksum = "sha256:" + name.rpartition("-")[2]
     remote = Remote(f"{TORCHVISION}{name}.pth", round(mebibytes * 2**20), checksum, slack=2**12)
     licence = "torchvision is BSD-3-Clause; its weights may carry the terms of COCO and ImageNet"
@@ -93,7 +97,7 @@ CATALOGUE = {
         options={"variant": "tiny-voc"},
     ),
     ("yolo9000", "coco"): Entry(
-        _darknet("yolo9000", 195_230_020, slack=4),  # with either length of header
+        _darknet("yolo9000", 195_230_020, slack=4),  # the header has 16 or 20 bytes
         "ImageNet detection mAP 19.7",
         "darknet19",
         classes=Remote(
@@ -138,7 +142,8 @@ CATALOGUE = {
         ),
         "COCO test-dev AP50 33.1",
         "darknet-tiny",
-        # Trained with mask 1,2,3. With today's cfg, 0,1,2, others measured half of the score.
+        # These weights were trained with mask=1,2,3. Others measured half the AP with the
+        # current cfg's mask=0,1,2.
         options={"anchors": [(23, 27), (37, 58), (81, 82), (81, 82), (135, 169), (344, 319)]},
     ),
     ("ssd300", "coco"): _torchvision("ssd300_vgg16_coco-b556d3b4", 135.988, 25.1, "vgg16"),
@@ -172,7 +177,7 @@ IMAGENET = {
 
 
 def best_published(name: str, backbone: object = None) -> str | None:
-    """Return "coco", else "voc", if that model is published with those weights."""
+    """Return the dataset of a model's published weights, preferring "coco" to "voc", or None."""
     datasets = (dataset for dataset in ("coco", "voc") if find_entry(name, dataset, backbone))
     return next(datasets, None)
 
@@ -183,6 +188,6 @@ def find_entry(name: str, dataset: str, backbone: object) -> Entry | None:
 
 
 def recognise(name: str, path: Path) -> Entry | None:
-    """Return the entry of that model whose file this is, by its name and size."""
+    """Return the model's entry whose file has the same name and size as `path`, if any."""
     entries = (entry for key, entry in CATALOGUE.items() if key[0] == name)
     return next((entry for entry in entries if entry.weights.resembles(path)), None)

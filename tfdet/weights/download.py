@@ -22,7 +22,7 @@ from tfdet.common.errors import WeightsError
 TIMEOUT_SECONDS = 30
 CHUNK_BYTES = 2**20
 RETRY_SECONDS = (1, 2, 4, 8)
-"""The waits between attempts. An attempt that gets further than the last starts them again."""
+"""The delays between attempts. They start over whenever an attempt makes progress."""
 BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -35,9 +35,12 @@ class Remote:
     """A published file.
 
     Attributes:
-        size: In bytes, give or take `slack`.
-        checksum: Such as "sha256:" and the digest or its first digits; empty if none is known.
-        repository: The folder that it has in a mirror, if its own name does not tell it apart.
+        url: Where the publisher hosts the file.
+        size: The expected size in bytes.
+        checksum: The algorithm, a colon, and the digest or its first digits, as in "sha256:b556".
+            It is empty if no checksum is known.
+        slack: The number of bytes by which the real size may differ from `size`.
+        repository: The file's subfolder in a mirror, for files whose names are not unique.
     """
 
     url: str
@@ -59,7 +62,7 @@ def cache_folder() -> Path:
 
 
 def mirror() -> str:
-    """Return the folder or URL that takes the place of the publishers' hosts, if there is one."""
+    """Return the folder or URL that replaces the publishers' hosts, or "" if none is set."""
     return os.environ.get("TFDET_WEIGHTS", "")
 
 
@@ -69,7 +72,7 @@ def own_folder() -> Path | None:
 
 
 def fetch(remote: Remote) -> Path:
-    """Return the file's path, having downloaded it unless it was there."""
+    """Return the local path of a published file, downloading it if necessary."""
     if folder := own_folder():
         if not folder.is_dir():
             raise WeightsError(f"TFDET_WEIGHTS names {folder}, which is not a folder or a URL.")
@@ -81,7 +84,7 @@ def fetch(remote: Remote) -> Path:
         return path
     if not (path := cache_folder() / remote.name).exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent / ".lock"):  # the workers of one run all ask at once
+        with FileLock(path.parent / ".lock"):  # distributed workers may all get here at once
             if not path.exists():
                 _download(remote, path)
     elif problem := _difference(path, remote):
@@ -90,7 +93,7 @@ def fetch(remote: Remote) -> Path:
 
 
 def _download(remote: Remote, path: Path) -> None:
-    """What has arrived stays in a `.part` file, from which any later attempt goes on."""
+    """Download into a `.part` file, so that a later attempt can resume, and verify it."""
     url = f"{mirror().rstrip('/')}/{remote.name}" if mirror() else remote.url
     part = path.with_name(f"{path.name}.part")
     try:
@@ -131,7 +134,7 @@ def _may_pass(error: Exception, has_begun: bool) -> bool:
 
 
 def _receive(url: str, remote: Remote, part: Path) -> None:
-    # Asking for the last byte again keeps the range valid even if the part is already whole.
+    # Requesting the last byte again keeps the range valid even if the file is already complete.
     start = max(0, _length(part) - 1)
     headers = {"User-Agent": f"tfdet/{tfdet.__version__}"}
     request = urllib.request.Request(url, headers=headers)

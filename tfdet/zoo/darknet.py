@@ -1,4 +1,4 @@
-"""`from_darknet`: open Darknet's weights, given their cfg or the name of their model."""
+"""Load Darknet weights as a detector, given their cfg file or the name of their model."""
 
 import os
 from collections.abc import Sequence
@@ -21,16 +21,34 @@ def from_darknet(
     resize: str | None = None,
     precision: str = "auto",
 ) -> Detector:
-    """Return the model that detects what Darknet's does.
+    """Load Darknet weights as a Keras detector that gives the same detections as Darknet.
 
     Args:
-        weights: A `.weights` file, or the first layers in a file such as `yolov4.conv.137`.
-        cfg: The network. By default, the `.cfg` of the same name beside the weights.
-        model: In place of a cfg, a name such as "yolov3-tiny", with its published anchors.
-        names: The classes, or a file with one on each line. By default COCO's for 80, VOC's for
-            20, and else numbers.
-        resize: "letterbox" or "stretch", in place of the rule that the files point to.
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        weights: The path of a `.weights` file, or of a file that holds only the first layers, such
+            as `yolov4.conv.137`.
+        cfg: The path of the `.cfg` file that describes the network. The default is the file with
+            the same name beside the weights.
+        model: A model name such as "yolov3-tiny", to use instead of `cfg`. The model gets its
+            published anchors.
+        names: The class names, or the path of a file with one name on each line. By default, 80
+            classes get COCO's names, 20 classes get VOC's, and any others are numbered.
+        resize: How images are resized: "letterbox" or "stretch". By default, this is inferred from
+            the cfg and the header of the weights file.
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, ready to run or to fine-tune.
+
+    Raises:
+        WeightsError: A file is missing, the cfg uses something unsupported, or the weights or names
+            do not fit the network.
+
+    Example:
+        ```python
+        model = tfdet.from_darknet("custom.weights", cfg="custom.cfg")
+        model.save("custom.keras")
+        ```
     """
     if not (path := Path(weights)).is_file():
         raise WeightsError(f"{path}: no such file.")
@@ -47,7 +65,8 @@ def from_darknet(
         detector = from_cfg(Path(cfg or path.with_suffix(".cfg")), path)
     if names is not None and len(names) != len(detector.class_names):
         raise WeightsError(
-            f"{path} has {len(detector.class_names)} classes, but {len(names)} are named."
+            f"{path} has {len(detector.class_names)} classes, but {len(names)} are named. "
+            "Give one name for each class."
         )
     detector.settings = detector.settings.updated(class_names=names, resize=resize)
     detector.precision = precision

@@ -27,21 +27,48 @@ def build_faster_rcnn(
     resize: str | None = None,
     precision: str = "auto",
 ) -> FasterRCNN:
-    """Build Faster R-CNN. With no arguments it is ResNet-50 with an FPN, and random weights.
+    """Build Faster R-CNN. By default, this is ResNet-50 with an FPN and random weights.
+
+    Papers: Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
+    Networks" (2015), and Lin et al., "Feature Pyramid Networks for Object Detection" (2017).
 
     Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else COCO's 80.
-        input_size: The limits for an image's shorter and longer sides, or one limit for both.
-        backbone: "resnet50", "resnet18", "mobilenetv2", "mobilenetv3", "vgg16", or a Keras model
-            from RGB 0-255 images to feature maps at the variant's strides.
-        weights: None, "coco", "imagenet" (the backbone's), or a torchvision checkpoint or a
-            `.keras` file, which bring their own architecture.
-        anchors: Every anchor of a cell as `(width, height)` in input pixels, as in `model.anchors`.
-        variant: "fpn" and "v2" (strides 4 to 32), "lite" (8 to 32) or "original" (16). By default
-            "original" for VGG-16, "lite" for ResNet-18 and the MobileNets, and else "fpn".
-        resize: "shortest-edge" (the default), "letterbox" or "stretch".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        num_classes: The number of classes. It is not needed if `class_names` is given.
+        class_names: The names of the classes. The default is the classes of `weights`, or COCO's 80
+            classes if the weights have none.
+        input_size: The limits for the shorter and the longer side of an image, or one limit for
+            both. The default is `(800, 1333)`, or `(480, 800)` for "lite" and `(600, 1000)` for
+            "original".
+        backbone: The name of a backbone, such as "resnet50", "resnet18", "mobilenetv2",
+            "mobilenetv3" or "vgg16", or a Keras model that maps RGB images in the range 0-255 to
+            feature maps at the variant's strides. The default depends on `variant`.
+        weights: None for random weights, "coco" for torchvision's published weights ("fpn" and "v2"
+            only), "imagenet" for a pre-trained backbone, or the path of a torchvision checkpoint or
+            a `.keras` file. A file brings its own architecture.
+        anchors: The anchors of one cell of each feature map, as `(width, height)` pairs in input
+            pixels. `model.anchors` has the same form.
+        variant: "fpn" (strides 4 to 32), "v2" (torchvision's improved FPN model, with the same
+            strides), "lite" (a small FPN model, strides 8 to 32) or "original" (no FPN, stride 16).
+            The default is "original" for VGG-16, "lite" for ResNet-18 and the MobileNets, and "fpn"
+            otherwise.
+        resize: How images are resized to the input size: "shortest-edge" (the default), "letterbox"
+            or "stretch".
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, which is a Keras model. It is not compiled.
+
+    Raises:
+        TfdetError: An argument is invalid, or the backbone lacks a feature map that the model
+            needs.
+        WeightsError: The weights cannot be found or downloaded, or do not fit the model.
+
+    Example:
+        ```python
+        model = tfdet.build_faster_rcnn(class_names=["cat", "dog"], backbone="resnet18")
+        print(model.input_size)
+        ```
     """
     names = choose_names(num_classes, class_names)
     variant = variant or VARIANT_OF_BACKBONE.get(str(backbone), "fpn")

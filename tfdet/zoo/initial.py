@@ -1,4 +1,4 @@
-"""What a builder's `weights=` means."""
+"""Build a detector and give it the initial weights that the `weights` argument asks for."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -37,7 +37,7 @@ def build_detector[Kind: Detector](
     resize: str | None,
     precision: str,
 ) -> Kind:
-    """Do what every builder does with its arguments, once it knows its network."""
+    """Build a model with `assemble`, load its weights and apply the options of every builder."""
     if weights in ("coco", "voc"):
         weights = converted(name, str(weights), backbone)
     model = _with_weights(name, assemble, weights, backbone, class_names, kind.published_classes)
@@ -60,7 +60,11 @@ def _with_weights(
     class_names: Sequence[str] | None,
     published: Sequence[str],
 ) -> Detector:
-    """Return the model with `weights`; for `class_names` or, if None, for the weights' own."""
+    """Return the model with `weights` loaded.
+
+    If `class_names` is None, the model keeps the classes of the weights, or gets the `published`
+    classes if the weights have none.
+    """
     if weights in (None, "none", "imagenet"):
         model = assemble(published if class_names is None else class_names)
         if weights == "imagenet":
@@ -72,13 +76,13 @@ def _with_weights(
     path = Path(str(weights))
     if not path.is_file():
         raise WeightsError(
-            f"{path}: no such file. Weights are coco, voc, imagenet, none or a file."
+            f"{path}: no such file. The weights must be coco, voc, imagenet, none or a file."
         )
     if has_architecture(path):
         model = open_model(path)
         if class_names is not None and is_numbered(model.class_names, len(class_names)):
             model.settings = model.settings.updated(class_names=class_names)
-    elif entry := catalogue.recognise(name, path):  # it knows the anchors that the file lacks
+    elif entry := catalogue.recognise(name, path):  # the catalogue has the file's anchors
         model = convert(name, entry, path)
     else:
         model = _from_darknet(assemble, path, published if class_names is None else class_names)

@@ -1,4 +1,4 @@
-"""`load`: open any of the three kinds of model file."""
+"""Load a model from a Keras file, a SavedModel or a TFLite file."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,12 +15,29 @@ if TYPE_CHECKING:
 
 
 def load(path: PathLike, precision: str | None = None) -> Detector | ExportedDetector:
-    """Open a `.keras` file, a SavedModel or a `.tflite` file. Each has `detect` and `class_names`.
+    """Load a detector from a `.keras` file, a SavedModel or a `.tflite` file.
 
     Args:
-        path: Also a training run's folder, a folder of SavedModel versions for the newest, or a
-            name such as "yolov3" for that model with its published weights.
-        precision: For a Keras model, "auto" (the default), "float32", "bfloat16" or "float16".
+        path: The path of the model. It may also be the folder of a training run, a folder of
+            numbered SavedModel versions (the newest is loaded), or a name such as "yolov3", which
+            downloads that model's published weights.
+        precision: The type that a Keras model computes in: "float32", "bfloat16", "float16", or
+            "auto" (the default) to choose one for the hardware. Leave it as None for an exported
+            model.
+
+    Returns:
+        A `Detector` for a Keras model, or an `ExportedDetector` for a SavedModel or a TFLite file.
+        Both have `detect` and `class_names`.
+
+    Raises:
+        WeightsError: The model is missing, damaged or not written by tfdet, or the download failed.
+        TfdetError: `precision` is invalid, or was given for an exported model.
+
+    Example:
+        ```python
+        model = tfdet.load("runs/cells/model.keras")
+        print(model.class_names)
+        ```
     """
     path = Path(path)
     if (path / "model.keras").is_file():
@@ -46,11 +63,14 @@ def load(path: PathLike, precision: str | None = None) -> Detector | ExportedDet
 
 
 def as_model(model: Detects | PathLike, precision: str | None = None) -> Any:
-    """Return a model that was given either as one or as a path, set to `precision` if given."""
+    """Return the model, loading it first if it is a path, and set its precision if given."""
     if not isinstance(model, Detects):
         return load(model, precision)
     if precision is not None:
         if not hasattr(model, "precision"):
-            raise TfdetError("The precision of an exported model was fixed when it was exported.")
+            raise TfdetError(
+                "The precision of an exported model was fixed when it was exported. "
+                "Leave out --precision."
+            )
         model.precision = precision
     return model

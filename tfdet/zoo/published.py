@@ -28,7 +28,7 @@ YOLO_VARIANTS: dict[str, Mapping[Any, Any]] = {
 
 
 def converted(name: str, dataset: str, backbone: object = None) -> Path:
-    """Return the model's `.keras` file in the cache, having made it unless it was there."""
+    """Return the path of a published model's cached `.keras` file, creating it if necessary."""
     if (entry := find_entry(name, dataset, backbone)) is None:
         having = (
             f"{key[0]} ({each.backbone})" for key, each in CATALOGUE.items() if key[1] == dataset
@@ -38,7 +38,7 @@ def converted(name: str, dataset: str, backbone: object = None) -> Path:
             f"Give a weights file instead. {_other_starts(backbone)}"
         )
     path = cache_folder() / f"{name}-{dataset}.keras"
-    if own_folder():  # its files are not checked, so each gets a conversion of its own
+    if own_folder():  # the user's files have no fixed checksum, so cache them by their content
         with _fetch(entry).open("rb") as file:
             path = path.with_stem(f"{path.stem}-{file_digest(file, 'sha256').hexdigest()[:16]}")
     if not path.exists():
@@ -55,7 +55,10 @@ def _fetch(entry: Entry) -> Path:
 
 
 def _other_starts(backbone: object) -> str:
-    """Return flags that work for a model with this backbone: Darknet's have no ImageNet weights."""
+    """Return advice on how to train without the published detector weights.
+
+    Darknet backbones have no ImageNet weights here, so ResNet-18 is suggested in their place.
+    """
     name = str(backbone).removesuffix("-reduced")
     name = name if name in IMAGENET else "resnet18"
     return (
@@ -79,7 +82,11 @@ def convert(name: str, entry: Entry, path: Path) -> Detector:
 
 
 def _class_names(entry: Entry) -> Sequence[str]:
-    """WordNet has several of "car". The node that learnt from COCO's cars gets the plain name."""
+    """Return the entry's class names, which for YOLO9000 are downloaded and made unique.
+
+    WordNet repeats names such as "car". The node that was trained on COCO keeps the plain name, and
+    the others are numbered.
+    """
     if not isinstance(entry.classes, Remote):
         return entry.classes
     nodes = read_names(fetch(entry.coco_nodes)) if entry.coco_nodes else []

@@ -30,22 +30,44 @@ def build_ssd300(
     resize: str | None = None,
     precision: str = "auto",
 ) -> SSD:
-    """Build SSD300. With no arguments, it is the published network with random weights.
+    """Build SSD300. By default, this is the published network with random weights.
+
+    Paper: Liu et al., "SSD: Single Shot MultiBox Detector" (2016).
 
     Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else COCO's 80.
-        input_size: One side or `(height, width)`. The default boxes grow with it, unless they
-            come from a file.
-        backbone: A name, or a Keras model from RGB 0-255 images to feature maps: of strides 8 and
-            16, or for SSDLite 16 and 32.
-        weights: None, "coco", "imagenet" (the backbone's), or a torchvision checkpoint or a
-            `.keras` file, which bring their own architecture.
-        anchors: Scales, as shares of the input: one for each level and one more. Or every default
-            box of a cell as `(width, height)` in input pixels, as in `model.anchors`.
-        variant: Which published scales to use: "coco" (the default) or, but for SSDLite, "voc".
-        resize: "stretch" (the default) or "letterbox".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        num_classes: The number of classes. It is not needed if `class_names` is given.
+        class_names: The names of the classes. The default is the classes of `weights`, or COCO's 80
+            classes if the weights have none.
+        input_size: The input size, as one side or `(height, width)`. The default is 300, and each
+            side must be at least 257. The default boxes are scaled to this size, unless they come
+            from a weights file.
+        backbone: The name of a backbone, such as "vgg16" (the default), "resnet18" or "resnet50",
+            or a Keras model that maps RGB images in the range 0-255 to feature maps at strides 8
+            and 16.
+        weights: None for random weights, "coco" for torchvision's published weights, "imagenet" for
+            a pre-trained backbone, or the path of a torchvision checkpoint or a `.keras` file. A
+            file brings its own architecture.
+        anchors: The default boxes, in one of two forms. A flat list gives 7 scales as fractions of
+            the input size: one for each feature map, and one more. A list of `(width, height)`
+            pairs gives the boxes of one cell of each map in input pixels, as `model.anchors` does.
+        variant: The published set of default box scales to use: "coco" (the default) or "voc".
+        resize: How images are resized to the input size: "stretch" (the default) or "letterbox".
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, which is a Keras model. It is not compiled.
+
+    Raises:
+        TfdetError: An argument is invalid, or the backbone lacks a feature map that the model
+            needs.
+        WeightsError: The weights cannot be found or downloaded, or do not fit the model.
+
+    Example:
+        ```python
+        model = tfdet.build_ssd300(class_names=["cat", "dog"], backbone="resnet18")
+        print(model.input_size)
+        ```
     """
     return _build(SSD300, **locals())
 
@@ -62,22 +84,43 @@ def build_ssd512(
     resize: str | None = None,
     precision: str = "auto",
 ) -> SSD:
-    """Build SSD512. With no arguments, it is the published network with random weights.
+    """Build SSD512. By default, this is the published network with random weights.
+
+    Paper: Liu et al., "SSD: Single Shot MultiBox Detector" (2016).
 
     Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else COCO's 80.
-        input_size: One side or `(height, width)`. The default boxes grow with it, unless they
-            come from a file.
-        backbone: A name, or a Keras model from RGB 0-255 images to feature maps: of strides 8 and
-            16, or for SSDLite 16 and 32.
-        weights: None, "coco", "imagenet" (the backbone's), or a torchvision checkpoint or a
-            `.keras` file, which bring their own architecture.
-        anchors: Scales, as shares of the input: one for each level and one more. Or every default
-            box of a cell as `(width, height)` in input pixels, as in `model.anchors`.
-        variant: Which published scales to use: "coco" (the default) or, but for SSDLite, "voc".
-        resize: "stretch" (the default) or "letterbox".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        num_classes: The number of classes. It is not needed if `class_names` is given.
+        class_names: The names of the classes. The default is the classes of `weights`, or COCO's 80
+            classes if the weights have none.
+        input_size: The input size, as one side or `(height, width)`. The default is 512, and each
+            side must be at least 257. The default boxes are scaled to this size, unless they come
+            from a weights file.
+        backbone: The name of a backbone, such as "vgg16" (the default), "resnet18" or "resnet50",
+            or a Keras model that maps RGB images in the range 0-255 to feature maps at strides 8
+            and 16.
+        weights: None for random weights, "imagenet" for a pre-trained backbone, or the path of a
+            `.keras` file, which brings its own architecture. No COCO or VOC weights are available.
+        anchors: The default boxes, in one of two forms. A flat list gives 8 scales as fractions of
+            the input size: one for each feature map, and one more. A list of `(width, height)`
+            pairs gives the boxes of one cell of each map in input pixels, as `model.anchors` does.
+        variant: The published set of default box scales to use: "coco" (the default) or "voc".
+        resize: How images are resized to the input size: "stretch" (the default) or "letterbox".
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, which is a Keras model. It is not compiled.
+
+    Raises:
+        TfdetError: An argument is invalid, or the backbone lacks a feature map that the model
+            needs.
+        WeightsError: The weights cannot be found or downloaded, or do not fit the model.
+
+    Example:
+        ```python
+        model = tfdet.build_ssd512(class_names=["cat", "dog"], backbone="resnet18")
+        print(model.input_size)
+        ```
     """
     return _build(SSD512, **locals())
 
@@ -94,22 +137,46 @@ def build_ssdlite(
     resize: str | None = None,
     precision: str = "auto",
 ) -> SSD:
-    """Build SSDLite. With no arguments, it is the published network with random weights.
+    """Build SSDLite. By default, this is torchvision's network with random weights.
+
+    Papers: Sandler et al., "MobileNetV2: Inverted Residuals and Linear Bottlenecks" (2018), and
+    Howard et al., "Searching for MobileNetV3" (2019).
 
     Args:
-        num_classes: How many classes, if they need no names.
-        class_names: The classes. By default those of `weights`, or else COCO's 80.
-        input_size: One side or `(height, width)`. The default boxes grow with it, unless they
-            come from a file.
-        backbone: A name, or a Keras model from RGB 0-255 images to feature maps: of strides 8 and
-            16, or for SSDLite 16 and 32.
-        weights: None, "coco", "imagenet" (the backbone's), or a torchvision checkpoint or a
-            `.keras` file, which bring their own architecture.
-        anchors: Scales, as shares of the input: one for each level and one more. Or every default
-            box of a cell as `(width, height)` in input pixels, as in `model.anchors`.
-        variant: Which published scales to use: "coco" (the default) or, but for SSDLite, "voc".
-        resize: "stretch" (the default) or "letterbox".
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        num_classes: The number of classes. It is not needed if `class_names` is given.
+        class_names: The names of the classes. The default is the classes of `weights`, or COCO's 80
+            classes if the weights have none.
+        input_size: The input size, as one side or `(height, width)`. The default is 320, and each
+            side must be at least 32. The default boxes are scaled to this size, unless they come
+            from a weights file.
+        backbone: The name of a backbone, such as "mobilenetv3" or "mobilenetv2", or a Keras model
+            that maps RGB images in the range 0-255 to feature maps at strides 16 and 32. The
+            default is "mobilenetv3-reduced", whose last stage has half the channels, or
+            "mobilenetv3" with ImageNet weights.
+        weights: None for random weights, "coco" for torchvision's published weights, "imagenet" for
+            a pre-trained backbone, or the path of a torchvision checkpoint or a `.keras` file. A
+            file brings its own architecture.
+        anchors: The default boxes, in one of two forms. A flat list gives 7 scales as fractions of
+            the input size: one for each feature map, and one more. A list of `(width, height)`
+            pairs gives the boxes of one cell of each map in input pixels, as `model.anchors` does.
+        variant: The set of default box scales. "coco" is the only one.
+        resize: How images are resized to the input size: "stretch" (the default) or "letterbox".
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, which is a Keras model. It is not compiled.
+
+    Raises:
+        TfdetError: An argument is invalid, or the backbone lacks a feature map that the model
+            needs.
+        WeightsError: The weights cannot be found or downloaded, or do not fit the model.
+
+    Example:
+        ```python
+        model = tfdet.build_ssdlite(class_names=["cat", "dog"])
+        print(model.input_size)
+        ```
     """
     return _build(LITE, **locals())
 
@@ -132,7 +199,7 @@ def _build(
     size = parse_size(form.input_size if input_size is None else input_size)
     scales = np.ravel(anchors).tolist() if anchors is not None and np.ndim(anchors) == 1 else None
     if backbone is None:
-        # As torchvision has it: the reduced tail is the published one, but has no ImageNet weights.
+        # As in torchvision, the default has a reduced tail, which has no ImageNet weights.
         reduced = form is LITE and weights != "imagenet"
         backbone = "mobilenetv3-reduced" if reduced else form.backbone
     build = partial(assemble, form, backbone, variant=variant or "coco", size=size)

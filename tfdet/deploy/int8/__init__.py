@@ -1,1 +1,1 @@
-"""From a float TFLite graph to one whose layers run in int8."""
+"""Convert a float TFLite graph to one whose layers run in int8."""

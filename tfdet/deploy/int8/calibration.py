@@ -1,4 +1,4 @@
-"""What values a graph's tensors take on the user's images."""
+"""Measure the ranges of a graph's tensors on the user's images."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ IMAGES = 100
 
 
 class Extremes(NamedTuple):
-    """Each is `(images, channels)`."""
+    """A tensor's minimum and maximum values, each with shape `(images, channels)`."""
 
     low: np.ndarray
     high: np.ndarray
@@ -26,7 +26,10 @@ class Extremes(NamedTuple):
 
 
 def choose(data: Dataset) -> list[Sample]:
-    """Return an image of every class, and then others. What no image excites would be clipped."""
+    """Return the calibration images: one for every class, and then others.
+
+    Activations that no calibration image triggers would be clipped, so every class must appear.
+    """
     shuffled = [data.samples[index] for index in np.random.default_rng(0).permutation(len(data))]
     by_class = {label: sample for sample in shuffled for label in sample.labels.tolist()}
     first = dict.fromkeys(by_class.values())
@@ -47,7 +50,7 @@ def observe(
     interpreter.allocate_tensors()
     seen: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {tensor: [] for tensor in tensors}
     for image in images:
-        for each in interpreter.get_input_details():  # the other one is the mask of classes
+        for each in interpreter.get_input_details():  # the image and the class mask
             is_image = each["dtype"] == np.uint8
             interpreter.set_tensor(
                 each["index"], image if is_image else np.ones(each["shape"], "f")

@@ -1,7 +1,8 @@
-"""Give each channel its share of int8's 256 levels, without changing what the graph computes.
+"""Rescale channels to make better use of int8's 256 levels, without changing the result.
 
-A tensor has one scale, and a quiet channel beside a loud one gets a handful of levels. So the
-channels are scaled to like ranges, and the layers on both sides take up the difference.
+A tensor has one quantisation scale, so a channel with small values gets only a few levels if
+another has large values. Channels are therefore scaled to similar ranges, and the neighbouring
+weights are adjusted to compensate.
 """
 
 from collections.abc import Collection
@@ -15,21 +16,21 @@ from tfdet.deploy.int8.calibration import Extremes
 Activation = schema.ActivationFunctionType
 SCALABLE = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
 PROPORTIONAL = (Op.ADD, Op.LEAKY_RELU, Op.MAX_POOL_2D, Op.PAD, Op.RELU, Op.RESIZE_NEAREST_NEIGHBOR)
-"""Scaling a channel of their inputs scales that of their output."""
+"""Ops for which scaling an input channel scales the same output channel by the same factor."""
 MAX_RATIO = 1000
 MIN_SPAN = 1e-3
 UNIT = Extremes(-np.ones((1, 1)), np.ones((1, 1)))
 
 
 def is_scalable(graph: Graph, op: Operator) -> bool:
-    """Whether it is a layer whose kernel's last axis is that of its input's channels."""
+    """Return whether the op is a layer whose kernel has the input channels as its last axis."""
     return graph.kind(op) in SCALABLE and (
         graph.tensors[op.inputs[0]].shape[-1] == graph.tensors[op.inputs[1]].shape[-1]
     )
 
 
 def equalise(graph: Graph, integer: Collection[Operator], seen: dict[int, Extremes]) -> None:
-    """Rescale the channels that run from layers to layers in int8. This costs no time."""
+    """Equalise the channel ranges of the tensors between int8 layers, at no run-time cost."""
     done: set[int] = set()
     for start in integer:
         if start.outputs[0] in done:
@@ -44,7 +45,7 @@ def equalise(graph: Graph, integer: Collection[Operator], seen: dict[int, Extrem
             continue
         scale = _floored(np.max([np.abs(seen[tensor]).max(axis=(0, 1)) for tensor in tensors], 0))
         if mixing := [op for op in users if graph.kind(op) != Op.DEPTHWISE_CONV_2D]:
-            # What the activations gain, these kernels lose, so the two meet half way.
+            # Evening out the activations makes these kernels uneven, so split the difference.
             weights = np.max([_input_weights(graph.constant(op, 1)) for op in mixing], axis=0)
             scale = np.sqrt(scale / _floored(weights))
         for op in makers:
@@ -61,7 +62,7 @@ def fit_input(graph: Graph, layer: Operator, seen: dict[int, Extremes]) -> None:
     scale, shift = _half_and_middle(low, high)
     kernel = graph.constant(layer, 1)
     if kernel[0, ..., 0].size > 1 and layer.builtinOptions.padding == schema.Padding.SAME:
-        reach = np.maximum(-low, high)  # it pads with zeros, so zero has to stay where it is
+        reach = np.maximum(-low, high)  # the layer pads with zeros, so zero must not shift
         scale, shift = _half_and_middle(-reach, reach)
     _change_input(graph, layer, scale, shift)
     layer.inputs[0] = fitted = graph.add_tensor(graph.tensors[source].shape)
@@ -70,11 +71,11 @@ def fit_input(graph: Graph, layer: Operator, seen: dict[int, Extremes]) -> None:
 
 
 def fit_output(graph: Graph, layer: Operator, seen: dict[int, Extremes], headroom: float) -> None:
-    """Have a layer give each channel from -1 to 1, and restore its values in float."""
+    """Scale each output channel of a layer to the range -1 to 1, and undo that in float."""
     result = layer.outputs[0]
     low, high = seen[result].low.min(axis=0), seen[result].high.max(axis=0)
     if [graph.kind(op) for op in graph.users[result]] == [Op.HARD_SWISH]:
-        low, high = np.maximum((low, high), -3)  # it gives 0 for all that is lower
+        low, high = np.maximum((low, high), -3)  # hard swish is 0 below -3
     scale, shift = _half_and_middle(low, high + headroom * (high - low))
     _change_output(graph, layer, scale, shift)
     layer.outputs[0] = fitted = graph.add_tensor(graph.tensors[result].shape)
@@ -108,14 +109,14 @@ def _tied_to(
 
 
 def _is_own_layer(graph: Graph, op: Operator) -> bool:
-    """A kernel that several levels share would have to be copied for each."""
+    """Return whether the op is scalable and its kernel is not shared, as across FPN levels."""
     return is_scalable(graph, op) and len(graph.users[op.inputs[1]]) < 2
 
 
 def _change_input(
     graph: Graph, layer: Operator, scale: np.ndarray, shift: np.ndarray | int
 ) -> None:
-    """Have a layer take `(x - shift) / scale` for `x`."""
+    """Adjust a layer's weights so that it takes `(x - shift) / scale` instead of `x`."""
     kernel = graph.constant(layer, 1)
     offset = (kernel * shift).sum(axis=_other_axes(graph, layer))
     graph.set_constant(layer, 2, graph.constant(layer, 2) + offset)
@@ -125,20 +126,20 @@ def _change_input(
 def _change_output(
     graph: Graph, layer: Operator, scale: np.ndarray, shift: np.ndarray | int
 ) -> None:
-    """Have a layer give `(y - shift) / scale` for `y`."""
+    """Adjust a layer's weights so that it outputs `(y - shift) / scale` instead of `y`."""
     by_filter = np.expand_dims(scale, _other_axes(graph, layer))
     graph.set_constant(layer, 1, graph.constant(layer, 1) / by_filter)
     graph.set_constant(layer, 2, (graph.constant(layer, 2) - shift) / scale)
 
 
 def _other_axes(graph: Graph, layer: Operator) -> tuple[int, ...]:
-    """Return the kernel's axes but that of its outputs."""
+    """Return all of the kernel's axes except the output channel axis."""
     rank = len(graph.tensors[layer.inputs[1]].shape)
     return (0, 1, 2) if graph.kind(layer) == Op.DEPTHWISE_CONV_2D else tuple(range(1, rank))
 
 
 def _input_weights(kernel: np.ndarray) -> np.ndarray:
-    """Return how much of their filters' ranges the weights of each input channel take."""
+    """Return the RMS weight of each input channel, relative to each filter's largest weight."""
     kernel = kernel.reshape(len(kernel), -1, kernel.shape[-1])
     kernel = kernel / np.maximum(np.abs(kernel).max(axis=(1, 2), keepdims=True), 1e-20)
     return np.asarray(np.sqrt(np.square(kernel).mean(axis=(0, 1))))

@@ -15,15 +15,15 @@ JOINTS = (
     *channels.PROPORTIONAL,
     *(Op.CONCATENATION, Op.RELU6, Op.RESHAPE, Op.SPLIT, Op.STRIDED_SLICE, Op.TRANSPOSE),
 )
-"""What may run in int8 between two layers. Gates and curved activations are better in float."""
+"""Ops that may run in int8 between layers. Gates and smooth activations are better in float."""
 PERCENTILE = 70
-"""Of the images whose extremes a range holds. Finer steps gain more than a clipped peak loses."""
+"""A range covers the extremes of this percentage of images. Finer steps outweigh the clipping."""
 LOGIT_HEADROOM = 0.5
-"""Of an output's range, for images on which the model is surer than on any that were seen."""
+"""Outputs get this fraction of extra range, for logits higher than any seen in calibration."""
 
 
 def to_int8(content: bytes, images: Iterable[np.ndarray]) -> bytes | None:
-    """Return the graph with its layers in int8, or None if TensorFlow's quantiser has gone."""
+    """Return the graph with its layers in int8, or None if TensorFlow's quantiser fails."""
     graph = Graph(content)
     layers = graph.layers()
     first = _first(graph, layers)
@@ -47,7 +47,7 @@ def to_int8(content: bytes, images: Iterable[np.ndarray]) -> bytes | None:
             min=[np.percentile(low.min(axis=1), 100 - PERCENTILE)],
             max=[np.percentile(high.max(axis=1), PERCENTILE)],
         )
-    # The quantiser takes the others by name, and cannot match the joined names of fused ops.
+    # The quantiser skips float ops by name, and cannot match the joined names of fused ops.
     floats = [each for op in graph.operators if op not in integer for each in op.outputs]
     for tensor in floats:
         graph.tensors[tensor].name = f"float_{tensor}"
@@ -68,7 +68,7 @@ def _quantize(content: bytes, float_tensors: list[str]) -> bytes:
 def _integer_ops(
     graph: Graph, layers: list[Operator], first: list[Operator]
 ) -> dict[Operator, None]:
-    """Return the layers, and the joints that lead from layers to layers."""
+    """Return the ops to run in int8: the layers, and the `JOINTS` that connect them."""
     early = graph.operators.index(first[-1]) if first else 0
     reached = dict.fromkeys(layers)
     for op in graph.operators[early:]:
@@ -79,10 +79,10 @@ def _integer_ops(
 
 
 def _first(graph: Graph, layers: list[Operator]) -> list[Operator]:
-    """Return the layers up to the one after the first depthwise one, if that comes early.
+    """Return the layers up to the one after the first depthwise layer, if that comes early.
 
-    Its kernels find faint edges in large values, and would find the rounding errors too. So each
-    of these layers gets a range for every channel.
+    An early depthwise kernel detects faint edges in large values, so it would amplify rounding
+    errors. Each of these layers therefore gets a separate range for every channel.
     """
     kinds = [graph.kind(op) for op in layers[:4]]
     depthwise = Op.DEPTHWISE_CONV_2D
@@ -90,7 +90,7 @@ def _first(graph: Graph, layers: list[Operator]) -> list[Operator]:
 
 
 def _leading_to(graph: Graph, ends: list[Operator], ways: list[Operator]) -> dict[Operator, None]:
-    """Return `ends`, and those of `ways` from which a path along `ways` leads to one."""
+    """Return the ops in `ends`, and the ops in `ways` that lead to one through `ways` alone."""
     found = dict.fromkeys(ends)
     for op in reversed(ways):
         if any(user in found for tensor in op.outputs for user in graph.users[tensor]):

@@ -1,4 +1,4 @@
-"""Darknet `.cfg` files as sections of options, with errors that name their lines."""
+"""Parse a Darknet `.cfg` file into sections of options, with line numbers for errors."""
 
 import math
 from collections.abc import Collection
@@ -15,7 +15,7 @@ ALIASES = {"network": "net", "conv": "convolutional", "conn": "connected", "max"
 
 @dataclass
 class Section:
-    """Remembers which options were asked for, so that `finish` can refuse the rest."""
+    """One section of a cfg. It records which options are read, so `finish` can reject the rest."""
 
     path: Path
     kind: str
@@ -53,20 +53,20 @@ class Section:
     def integers(self, option: str, default: int | None = None) -> list[int]:
         numbers = self.numbers(option, default)
         if any(number % 1 for number in numbers):
-            self.refuse("must be whole", option)
+            self.refuse("must be whole, with no decimal part", option)
         return [int(number) for number in numbers]
 
     def integer(self, option: str, default: int | None = None, least: int = 1) -> int:
         value, *more = self.integers(option, default)
         if more or value < least:
-            self.refuse(f"must be one number, from {least}", option)
+            self.refuse(f"must be one number that is at least {least}", option)
         return value
 
     def flag(self, option: str) -> bool:
         return self.integer(option, 0, least=0) > 0
 
     def expect(self, option: str, wanted: float, default: float | None = None) -> None:
-        """Refuse any other value. `default` is Darknet's, where that is not the one wanted."""
+        """Raise unless the option is `wanted`. Pass Darknet's `default` if it is different."""
         if self.numbers(option, wanted if default is None else default) != [wanted]:
             self.refuse(f"is supported only with {option}={wanted:g}", option)
 
@@ -77,9 +77,9 @@ class Section:
 
 
 def read_cfg(path: Path) -> list[Section]:
-    """As in Darknet, spaces mean nothing, and of an option given twice the first counts."""
+    """Parse a cfg. As in Darknet, spaces are ignored and a repeated option's first value wins."""
     if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise WeightsError(f"{path} is over {MAX_BYTES:,} bytes, so it is no Darknet cfg.")
+        raise WeightsError(f"{path} is over {MAX_BYTES:,} bytes, so it is not a Darknet cfg.")
     sections: list[Section] = []
     for number, raw in enumerate(read_text(path).splitlines(), start=1):
         line = "".join(raw.partition("#")[0].partition(";")[0].split())
@@ -94,5 +94,5 @@ def read_cfg(path: Path) -> list[Section]:
                 f"{path}, line {number}: expected [section] or option=value, not {raw[:60]!r}."
             )
     if not sections or sections[0].kind != "net":
-        raise WeightsError(f"{path} is no Darknet cfg: it must begin with [net].")
+        raise WeightsError(f"{path} is not a Darknet cfg: it must begin with [net].")
     return sections

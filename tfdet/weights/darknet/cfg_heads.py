@@ -1,4 +1,4 @@
-"""A cfg's `[yolo]`, `[region]` and `[detection]` sections."""
+"""Read a cfg's output sections: `[yolo]`, `[region]` and `[detection]`."""
 
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -24,16 +24,17 @@ TRAINING_OPTIONS = (
 
 class Head(NamedTuple):
     layer: Predictor
-    """What takes the place of the layer before the section."""
+    """The output layer, which replaces the layer before the section."""
     classes: int
     stride: int = 0
     anchors: np.ndarray = np.zeros((0, 2))
-    """In input pixels."""
+    """The `(width, height)` of each anchor, in input pixels."""
     reach: float = 1.0
+    """Darknet's `scale_x_y`, which widens the range of a box's centre beyond its cell."""
 
 
 def read_head(section: Section, last: list[keras.Layer], stride: int) -> Head:
-    """`last` holds the layers of the section before, whose map has that stride."""
+    """Read an output section, given the layers and the stride of the section before it."""
     classes = section.integer("classes", 1 if section.kind == "detection" else 20)
     section.expect("coords", 4)
     wanted = DenseBlock if section.kind == "detection" else ConvBlock
@@ -64,7 +65,7 @@ def _anchored(section: Section, block: ConvBlock, classes: int, stride: int) -> 
         section.refuse("must follow a convolution with size=1 and stride=1")
     count, sizes = section.integer("num", 1), section.numbers("anchors")
     if len(sizes) != 2 * count or min(sizes) <= 0:
-        section.refuse(f"must be {count} positive pairs, as num= says", "anchors")
+        section.refuse(f"must be {count} positive pairs, to match num=", "anchors")
     anchors, reach = np.reshape(sizes, (-1, 2)), 1.0
     if section.kind == "region":
         section.expect("softmax", 1, default=0)
@@ -81,7 +82,10 @@ def _anchored(section: Section, block: ConvBlock, classes: int, stride: int) -> 
 
 
 def tree_of(section: Section, classes: int) -> WordTree | None:
-    """The cfg's path is from wherever Darknet ran, which is seldom here."""
+    """Return the class hierarchy that a `[region]` section names, if any.
+
+    The path in the cfg is relative to the folder where Darknet ran, so several places are tried.
+    """
     if section.kind != "region" or not (written := section.text("tree", "")):
         return None
     folder, relative = section.path.parent, PureWindowsPath(written)

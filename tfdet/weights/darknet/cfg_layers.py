@@ -1,4 +1,4 @@
-"""What each section of a cfg does to the maps before it."""
+"""Translate each layer section of a cfg into Keras layers."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ TRAINING_OPTIONS = ("stopbackward", "onlyforward", "learning_rate", "smooth", "d
 
 
 class Shape(NamedTuple):
-    """Of a map, at the cfg's own input size."""
+    """The shape of a feature map at the cfg's input size."""
 
     height: int
     width: int
@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One section: the indices of those that it takes (-1 for the image), and its layers."""
+    """One section: the indices of its inputs (-1 is the image), its layers and its output shape."""
 
     sources: list[int]
     layers: list[keras.Layer]
@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 
 def plan(section: Section, index: int, shapes: dict[int, Shape]) -> Step:
-    """Return the layers of section `index`. `shapes` are those of the sections before it."""
+    """Return the step for section `index`, given the output `shapes` of the earlier sections."""
     if section.kind not in SECTIONS:
         section.refuse("is not a section that tfdet knows")
     sources = _sources(section, index)
@@ -114,7 +114,7 @@ def _maxpool(section: Section, inputs: list[Shape], name: str) -> list[keras.Lay
     stride = section.integer("stride", 1)
     size = section.integer("size", stride)
     section.expect("padding", size - 1)
-    if stride > 1 and size != 2:  # only these are padded as by TensorFlow's "same"
+    if stride > 1 and size != 2:  # here Darknet's padding differs from "same"
         section.refuse("is supported with stride=1, or with size=2")
     return [layers.MaxPooling2D(size, stride, "same", name=name)]
 
@@ -146,14 +146,14 @@ def _upsample(section: Section, inputs: list[Shape], name: str) -> list[keras.La
 def _reorg(section: Section, inputs: list[Shape], name: str) -> list[keras.Layer]:
     section.expect("stride", 2, default=1)
     if inputs[0].height % 2 or inputs[0].width % 2 or inputs[0].channels % 4:
-        section.refuse("needs even sides, and channels in fours")
+        section.refuse("needs an input with even sides and a multiple of 4 channels")
     return [Reorg(name=name)]
 
 
 def _dropout(section: Section, inputs: list[Shape], name: str) -> list[keras.Layer]:
     rate = section.numbers("probability", 0.5)[0]
     if not 0 <= rate < 1:
-        section.refuse("must be from 0 to under 1", "probability")
+        section.refuse("must be at least 0 and less than 1", "probability")
     return [Dropout(rate, name=name)]
 
 

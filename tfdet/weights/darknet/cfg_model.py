@@ -1,4 +1,4 @@
-"""Turn a Darknet `.cfg` and its `.weights` into one of our models."""
+"""Build a detector from a Darknet `.cfg` file and its `.weights` file."""
 
 import re
 from pathlib import Path
@@ -26,9 +26,9 @@ MAX_PARAMETERS = 10**9
 class Plan(NamedTuple):
     image: Shape
     steps: dict[int, Step]
-    """By Darknet's layer index, in order."""
+    """The layer sections in order, keyed by Darknet's layer index."""
     heads: dict[int, Head]
-    """By the index of the layer that each reads."""
+    """The output sections, each keyed by the index of the layer before it."""
 
 
 def from_cfg(cfg: Path, weights: Path) -> Detector:
@@ -69,13 +69,15 @@ def _plan(net: Section, sections: list[Section]) -> Plan:
             section.refuse(f"has cells that do not divide the {image.height}x{image.width} input")
         first = next(iter(layout.heads))
         if (section.kind, head.classes) != (sections[first + 1].kind, layout.heads[first].classes):
-            section.refuse("must be of the first output's kind, and have as many classes")
+            section.refuse("must have the same kind and as many classes as the first output")
         if section.kind != "yolo" and len(layout.heads) > 1:
             section.refuse("must be the only output")
         if section.kind == "detection" and image.height != image.width:
             section.refuse("is supported only on a square input")
     if not sections or sections[-1].kind not in HEADS:
-        raise WeightsError(f"{net.path} must end in [yolo], [region] or [detection] to detect.")
+        raise WeightsError(
+            f"{net.path} is not a detector: it must end in [yolo], [region] or [detection]."
+        )
     return layout
 
 
@@ -115,7 +117,11 @@ def _detector(layout: Plan, sections: list[Section], name: str) -> Detector:
 def _backbone_maps(
     layout: Plan, sections: list[Section], images: KerasTensor
 ) -> dict[int, KerasTensor]:
-    """A cfg marks no backbone. Take it to end at the last shortcut or downsampling of the trunk."""
+    """Build the backbone, and return the feature maps that later layers read, by layer index.
+
+    A cfg does not mark its backbone, so it is taken to end at the last shortcut or downsampling
+    layer before the first output.
+    """
     ends = [
         index
         for index, section in enumerate(sections[: min(layout.heads)])
@@ -136,7 +142,7 @@ def _backbone_maps(
 def _run(
     layout: Plan, maps: dict[int, KerasTensor], end: int | None = None
 ) -> dict[int, KerasTensor]:
-    """Add the maps of the layers after those given, up to `end`."""
+    """Apply the layers that follow those in `maps`, up to index `end`, and add their outputs."""
     start = max(maps)
     for index, step in layout.steps.items():
         if start < index and (end is None or index <= end):

@@ -1,4 +1,4 @@
-"""Darknet `.weights` files: a header, then every layer's floats in the cfg's order."""
+"""Read and write Darknet `.weights` files: a header, then each layer's floats in cfg order."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ from tfdet.models.predictors import Predictor
 
 HEADER = np.array([0, 2, 0, 0, 0], "<i4")
 IMPORTED = "section"
-"""What the names of a cfg's layers have before their indices."""
+"""A layer that is built from a cfg is named with this prefix and its index."""
 FORK_REVISION = 5
 """AlexeyAB's fork, which stretches images, writes version 0.2.5."""
 
@@ -48,7 +48,24 @@ def read_weights(path: Path) -> WeightsFile:
 
 
 def save_darknet(model: keras.Model, path: PathLike) -> Path:
-    """Write a Darknet classifier, a YOLO or the backbone of either as a `.weights` file."""
+    """Save a model's weights as a Darknet `.weights` file. No cfg file is written.
+
+    Args:
+        model: A YOLO detector, a Darknet classifier, or the backbone of either.
+        path: The file to write. An existing file is replaced.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        WeightsError: The model has weights that Darknet's format cannot store.
+
+    Example:
+        ```python
+        model = tfdet.build_yolov3(num_classes=2, variant="tiny")
+        tfdet.save_darknet(model, "tiny.weights")
+        ```
+    """
     blocks = blocks_in_order(model)
     if _length(blocks) != model.count_params():
         raise WeightsError(f"{model.name} has layers that a Darknet file cannot hold.")
@@ -60,7 +77,11 @@ def save_darknet(model: keras.Model, path: PathLike) -> Path:
 
 
 def blocks_in_order(model: keras.Model) -> list[ConvBlock]:
-    """A cfg lists YOLOv2's trunk, all that the first output needs, what the second adds, ..."""
+    """Return the model's blocks in the order of a Darknet file.
+
+    YOLOv2's trunk comes first, then the blocks that the first output needs, then the further blocks
+    that the second output needs, and so on.
+    """
     trunks = [layer.output for layer in model.layers if layer.name == "trunk"]
     blocks: dict[ConvBlock, None] = {}
     for end in [*trunks, *model.outputs]:
@@ -71,12 +92,12 @@ def blocks_in_order(model: keras.Model) -> list[ConvBlock]:
 
 
 def names_for(classes: int) -> list[str]:
-    """A file has no names. Take 80 classes to be COCO's, and 20 to be VOC's."""
+    """Return default class names: COCO's for 80 classes, VOC's for 20, and otherwise numbers."""
     return default_names(classes, VOC_CLASSES if classes == len(VOC_CLASSES) else COCO_CLASSES)
 
 
 def classes_in(file: WeightsFile, model: Detector) -> int | None:
-    """Return the class count at which `model` would be as long as the file, if there is one."""
+    """Return the number of classes with which `model` would match the file's length, or None."""
     outputs = [block for block in walk(model) if isinstance(block, Predictor)]
     per_class = sum(
         _length([layer.for_classes([0, 0])]) - _length([layer.for_classes([0])])
@@ -88,29 +109,36 @@ def classes_in(file: WeightsFile, model: Detector) -> int | None:
 
 
 def load_weights(model: keras.Model, file: WeightsFile) -> None:
-    """Load a whole model or the start of one. A whole detector also gets Darknet's resizing."""
+    """Load all layers or the first ones. A fully loaded detector also gets Darknet's resizing."""
     blocks = blocks_in_order(model)
     held = blocks[: _count_held(model, file, blocks)]
     if not np.isfinite(file.floats).all():
-        raise WeightsError(f"{file.path} holds numbers that are not finite.")
+        raise WeightsError(f"{file.path} holds numbers that are not finite (NaN or infinity).")
     start = 0
     for weight, axes in itertools.chain(*map(_in_file_order, held)):
         values = file.floats[start : (start := start + math.prod(weight.shape))]
         weight.assign(values.reshape(np.take(weight.shape, axes)).transpose(np.argsort(axes)))
     if len(held) < len(blocks):
-        note(f"{file.path} holds the first {len(held)} convolutions; the rest start afresh.")
+        note(
+            f"{file.path} holds the first {len(held)} convolutions. The other layers start with "
+            "random weights."
+        )
     elif isinstance(model, Detector):
         rule = "stretch" if file.revision == FORK_REVISION else None
         model.settings = model.settings.updated(resize=rule, antialias=False)
 
 
 def _count_held(model: keras.Model, file: WeightsFile, blocks: Sequence[ConvBlock]) -> int:
-    """Only known cuts count, as a download can stop at the end of a layer too."""
+    """Return how many of the blocks the file holds.
+
+    Only the usual places to cut a network are accepted, because a truncated download can also end
+    exactly at the end of a layer.
+    """
     ends = [0, *itertools.accumulate(block.count_params() for block in blocks)]
     backbone = len(conv_blocks(model.get_layer("backbone")))
     trunk = next((i for i, block in enumerate(blocks) if isinstance(block, Predictor)), backbone)
     cuts = {}
-    if backbone:  # darknet53.weights
+    if backbone:  # a whole ImageNet classifier, such as darknet53.weights
         cuts[ends[backbone] + (blocks[backbone - 1].filters + 1) * IMAGENET_CLASSES] = backbone
     partial = range(trunk + 1) if ".conv." in file.path.name else (backbone, trunk)
     cuts |= {ends[count]: count for count in (*partial, len(blocks))}

@@ -13,9 +13,9 @@ from tfdet.common.errors import WeightsError
 from tfdet.weights.pytorch.torch_files import ForbiddenNameError, Tensor, TorchFile
 
 SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".tar", ".safetensors")
-# Where training scripts keep the model, beside the optimizer.
+# The keys under which training scripts store the model's state dict.
 NESTS = ("model", "state_dict", "model_state_dict")
-# What DistributedDataParallel, torch.compile and Lightning put before each key.
+# The prefixes that DistributedDataParallel, torch.compile and Lightning add to each key.
 WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+")
 
 
@@ -24,7 +24,9 @@ def read_checkpoint(path: Path) -> dict[str, np.ndarray]:
     if not path.is_file():
         raise WeightsError(f"{path}: no such file.")
     if path.suffix.lower() not in SUFFIXES:
-        raise WeightsError(f"{path} is no PyTorch checkpoint; those end in {', '.join(SUFFIXES)}.")
+        raise WeightsError(
+            f"{path} is not a PyTorch checkpoint. Its name must end in {', '.join(SUFFIXES)}."
+        )
     try:
         if path.suffix.lower() == ".safetensors":
             return as_arrays(load_file(path))
@@ -38,7 +40,9 @@ def read_checkpoint(path: Path) -> dict[str, np.ndarray]:
         ) from None
     except Exception as error:  # a damaged file can fail in any way, in zipfile, pickle or NumPy
         cause = textwrap.shorten(str(error), 160)
-        raise WeightsError(f"{path} is damaged, or is no PyTorch checkpoint ({cause}).") from error
+        raise WeightsError(
+            f"{path} is damaged, or is not a PyTorch checkpoint ({cause})."
+        ) from error
 
 
 def as_arrays(checkpoint: Any) -> dict[str, np.ndarray]:

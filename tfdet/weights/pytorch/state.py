@@ -1,4 +1,4 @@
-"""Move the tensors of a PyTorch state dict into our layers, each exactly once."""
+"""Copy the tensors of a PyTorch state dict into Keras layers, using each exactly once."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,7 +13,7 @@ KEYS_SHOWN = 8
 
 
 class State:
-    """The tensors that have not found their layer yet, and the keys that were asked for in vain."""
+    """A state dict that is being loaded. It tracks the unused tensors and the missing keys."""
 
     def __init__(self, tensors: Mapping[str, np.ndarray], source: str) -> None:
         self.left = {key: value for key, value in tensors.items() if "num_batches" not in key}
@@ -46,13 +46,14 @@ class State:
             self.missing.append(key)
         elif value.shape != variable.shape:
             raise WeightsError(
-                f"{self.source}: {key} is {value.shape}, but its layer takes {variable.shape}."
+                f"{self.source}: {key} has shape {value.shape}, but its layer needs "
+                f"{variable.shape}."
             )
         else:
             variable.assign(value)
 
     def finish(self, whole: bool = True) -> None:
-        """Fail if any key was missing or, where the `whole` dict had to be used, is left over."""
+        """Raise if a key was missing or, when `whole` is true, if a tensor was not used."""
         left = list(self.left) if whole else []
         problems = [
             f"{what}: {_listed(keys)}"

@@ -1,4 +1,4 @@
-"""ImageNet backbones from timm, by way of the Hugging Face Hub."""
+"""Load timm's ImageNet weights from the Hugging Face Hub into a backbone."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +28,7 @@ VGG_MODULES = {name: f"features.{index}" for name, index in VGG_INDICES.items()}
 def load_imagenet(
     backbone: keras.Model, name: str | keras.Model, head: keras.Model | None = None
 ) -> None:
-    """Fill the backbone, and any `head` that is made of VGG-16's own dense layers."""
+    """Load ImageNet weights into the backbone, and into `head` if it has VGG-16's fc6 and fc7."""
     if name not in IMAGENET:
         raise WeightsError(
             f"There are ImageNet weights for {', '.join(IMAGENET)}, but not for "
@@ -51,7 +51,7 @@ def load_imagenet(
     for block in blocks:
         conv = VGG_MODULES.get(block.name, block.name.replace("-", "."))
         state.fill_block(block, conv, _norm_beside(conv, state))
-    state.finish(whole=False)  # the classifier is left, and any stage past the backbone's last map
+    state.finish(whole=False)  # the classifier and any stages after the last map are unused
 
 
 def _find(remote: Remote) -> Path:
@@ -70,16 +70,20 @@ def _find(remote: Remote) -> Path:
 
 
 def _norm_beside(conv: str, state: State) -> str:
-    """Blocks come in order, so a convolution's BN is the first one left in its module."""
+    """Return the name of the batch normalisation that follows a convolution.
+
+    Blocks are loaded in order, so it is the first unused one in the same module.
+    """
     module = conv.rpartition(".")[0]
     keys = (key.removesuffix(".running_var") for key in state.left if key.endswith(".running_var"))
     return min((key for key in keys if key.rpartition(".")[0] == module), default="")
 
 
 def _subsample_dense_layers(state: State) -> None:
-    """Keep every fourth unit, and every third of fc6's 7x7 taps, as SSD does.
+    """Keep every fourth unit, and every third row and column of fc6's 7x7 kernel, as SSD does.
 
-    What is kept grows to make up for the rest, or fc7's output would be a twentieth of the size.
+    The remaining weights are scaled up to compensate. Otherwise fc7's output would be about 20
+    times too small.
     """
     tensors, fc6, fc7 = state.left, VGG_MODULES["fc6"], VGG_MODULES["fc7"]
     tensors[f"{fc6}.weight"] = tensors[f"{fc6}.weight"][::4, :, ::3, ::3] * (49 / 9)

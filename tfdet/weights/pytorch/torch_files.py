@@ -1,7 +1,7 @@
 """Read what `torch.save` writes, without PyTorch and without running any code from the file.
 
-The file's pickle may name only tensors and plain containers. Even those names do not give it the
-real things, but inert records, from which arrays are made once the pickle has been read.
+The pickle may refer only to tensors and plain containers. Tensors are unpickled as inert records,
+which are converted to arrays after the whole pickle has been read.
 """
 
 import io
@@ -42,7 +42,7 @@ class ForbiddenNameError(pickle.UnpicklingError):
 
 
 class Storage(NamedTuple):
-    """A flat run of numbers, which the file holds outside its pickle."""
+    """A flat array of numbers, which the file stores outside its pickle."""
 
     key: str
     kind: str
@@ -54,7 +54,7 @@ class Storage(NamedTuple):
 
 
 class Tensor(NamedTuple):
-    """Where a tensor's numbers lie in a storage."""
+    """The position and layout of a tensor's values in a storage."""
 
     storage: Storage
     offset: int
@@ -150,7 +150,7 @@ class _Unpickler(pickle.Unpickler):
         if module in ("torch", "torch.cuda") and name in {*DTYPES, *DTYPE_NAMES}:
             return name
         if (path := f"{module}.{name}") in BUILDERS:
-            return partial(BUILDERS[path])  # a wrapper of its own, which the pickle may spoil
+            return partial(BUILDERS[path])  # a new wrapper, as the pickle can set its attributes
         if path in IGNORED:
             return lambda *_: None
         if path in CONTAINERS:

@@ -1,4 +1,4 @@
-"""`from_torchvision`: its SSD300, SSDLite and Faster R-CNN checkpoints as our models."""
+"""Convert torchvision's SSD300, SSDLite and Faster R-CNN checkpoints to Keras detectors."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -23,15 +23,16 @@ from tfdet.weights.pytorch import torchvision_keys as keys
 from tfdet.weights.pytorch.checkpoint import as_arrays, read_checkpoint
 from tfdet.weights.pytorch.state import State
 
-COCO_SLOTS = 1 + max(COCO_IDS)  # torchvision keeps a slot for every number
+COCO_SLOTS = 1 + max(COCO_IDS)  # torchvision has an output slot for every id, even unused ones
 UNUSED_NAME = "N/A"
 
 
 @dataclass(frozen=True)
 class Architecture:
     mark: str
-    """A key that none of the later architectures has."""
+    """A key that identifies it: no later entry of `ARCHITECTURES` has this key."""
     class_bias: str
+    """The key of a classification bias, whose length gives the number of classes."""
     anchors: int
     """How many anchors share that bias."""
     modules: Callable[[Detector], keys.Modules]
@@ -74,15 +75,34 @@ def from_torchvision(
     resize: str | None = None,
     precision: str = "auto",
 ) -> Detector:
-    """Return the model that detects what torchvision's does. Every key must find its layer.
+    """Convert a torchvision detector to a Keras detector that gives the same detections.
+
+    Reading a checkpoint does not need PyTorch, and runs no code from the file.
 
     Args:
-        weights: A checkpoint's path, a state dict or a module.
-        model: "ssd300", "ssdlite", "faster-rcnn" or "faster-rcnn-v2". By default, the keys tell.
-        names: The classes after the background, or a file with one on each line. By default,
-            COCO's 80 for 91 slots, and else numbers.
-        resize: Another rule than torchvision's own.
-        precision: "auto", "float32", "bfloat16" or "float16"; see `Detector.precision`.
+        weights: The path of a checkpoint, a state dict, or a PyTorch module.
+        model: The architecture: "ssd300", "ssdlite", "faster-rcnn" or "faster-rcnn-v2". By default,
+            it is recognised from the keys of the state dict.
+        names: The class names without the background, or the path of a file with one name on each
+            line. By default, a model with 91 class outputs gets COCO's 80 names, and the classes of
+            any other model are numbered.
+        resize: How images are resized: "stretch", "letterbox" or "shortest-edge". The default is
+            the method that torchvision uses for this model.
+        precision: The type to compute in: "float32", "bfloat16", "float16", or "auto" to choose one
+            for the hardware.
+
+    Returns:
+        The detector, ready to run or to fine-tune.
+
+    Raises:
+        WeightsError: The checkpoint cannot be read, has missing or unexpected keys, or has a
+            different number of classes from `names`.
+
+    Example:
+        ```python
+        model = tfdet.from_torchvision("ssdlite.pth", names=["RBC", "WBC", "Platelets"])
+        print(model.class_names)
+        ```
     """
     is_file = isinstance(weights, str | os.PathLike)
     source = os.fspath(weights) if is_file else "The checkpoint"
@@ -92,7 +112,9 @@ def from_torchvision(
     check_choice("torchvision model", model, ARCHITECTURES)
     architecture = ARCHITECTURES[model]
     if architecture.class_bias not in tensors:
-        raise WeightsError(f"{source} is no {model}: it has no {architecture.class_bias}.")
+        raise WeightsError(
+            f"{source} is not a checkpoint of {model}: it has no key {architecture.class_bias}."
+        )
 
     slots = len(tensors[architecture.class_bias]) // architecture.anchors
     classes = _classes_by_slot(names, slots, source)
@@ -144,7 +166,8 @@ def _classes_by_slot(
         names = names[1:]
     if len(names) != slots - 1:
         raise WeightsError(
-            f"{source} has {slots - 1} classes after the background, but {len(names)} are named."
+            f"{source} has {slots - 1} classes after the background, but {len(names)} are named. "
+            "Give one name for each class."
         )
     return {slot: name for slot, name in enumerate(names, start=1) if name != UNUSED_NAME}
 
@@ -163,7 +186,10 @@ def _assemble(
 
 
 def _epsilon(model: str, weights: Any, tensors: Mapping[str, np.ndarray], norm: str) -> float:
-    """A module knows its own. A file does not say, so it gets that of the published weights."""
+    """Return the epsilon of a batch normalisation layer.
+
+    A PyTorch module stores it. A state dict does not, so it gets the published model's value.
+    """
     for name, module in getattr(weights, "named_modules", tuple)():
         if name.endswith(norm):
             return float(module.eps)

@@ -1,4 +1,4 @@
-"""Which of torchvision's modules each of our blocks is."""
+"""Map each block of a tfdet model to the names of its modules in torchvision."""
 
 import itertools
 import re
@@ -20,7 +20,7 @@ OLD_KEYS = re.compile(r"^(rpn\.head\.conv|backbone\.fpn\.\w+_blocks\.\d)\.(weigh
 
 
 def current_key(key: str) -> str:
-    """Before torchvision 0.13, these convolutions were not wrapped in sequences."""
+    """Update a key from before torchvision 0.13, which wrapped some layers in `Sequential`."""
     return OLD_KEYS.sub(lambda m: m[1] + (".0.0." if "rpn" in key else ".0.") + m[2], key)
 
 
@@ -53,7 +53,7 @@ def ssdlite_modules(model: Detector) -> Modules:
 
 
 def _mobilenet_modules(backbone: keras.Model) -> Modules:
-    """torchvision cuts the network in two, inside the block that it taps."""
+    """torchvision splits the network in two, inside the block that gives the first feature map."""
     stem, *middle, last = _blocks(backbone)
     yield _normed(stem, "backbone.features.0.0")
     residuals = itertools.groupby(middle, lambda block: block.name.split("-")[1:3])
