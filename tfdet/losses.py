@@ -1,4 +1,4 @@
-"""The Keras losses."""
+"""The Keras losses of every detector family. Pass one to `model.compile(loss=...)`."""
 
 from tfdet.models.faster_rcnn.loss import FasterRCNNLoss, FastRCNNLoss, RPNLoss
 from tfdet.models.loss import DetectionLoss

@@ -1,3 +1,3 @@
-"""Networks from an RGB 0-255 image to feature maps."""
+"""Backbones: networks that turn RGB 0-255 images into feature maps."""
 
-import keras  # noqa: F401  (first, so that the registration hook meets no half-imported module)
+import keras  # noqa: F401  (first, or the registration hook would see half-imported modules)

@@ -52,10 +52,10 @@ def build_backbone(
 
 
 def _own_maps(model: keras.Model, images: KerasTensor) -> FeatureMaps:
-    if levels := getattr(model, "pyramid_level_inputs", None):  # keras-cv's give only their last
+    if levels := getattr(model, "pyramid_level_inputs", None):  # keras-cv outputs only the last
         model = keras.Model(model.input, [model.get_layer(name).output for name in levels.values()])
     if _has_code(model) or any(any(tensor.shape[1:3]) for tensor in getattr(model, "inputs", ())):
-        # Lay the same layers on an input of any size.
+        # Rebuild the graph with the same layers, on an input of any size and without Lambdas.
         model = keras.models.clone_model(
             keras.Model(model.inputs[0], model.outputs),
             image_input(),
@@ -78,7 +78,7 @@ def _has_code(layer: keras.Layer) -> bool:
 
 
 def _without_code(layer: keras.Layer, *inputs: Any, **options: Any) -> Any:
-    """Put a Lambda's operations in its place, as a file that holds code would not be loaded."""
+    """Call the layer, but inline a Lambda's operations: safe mode does not load saved code."""
     if isinstance(layer, keras.Sequential) and _has_code(layer):
         return reduce(lambda x, inner: _without_code(inner, x), layer.layers, inputs[0])
     if not isinstance(layer, keras.layers.Lambda):

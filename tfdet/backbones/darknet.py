@@ -47,7 +47,7 @@ def darknet19(images: KerasTensor) -> FeatureMaps:
 
 
 def darknet_tiny(images: KerasTensor, last_stride: int = 1) -> FeatureMaps:
-    """Return the last two maps of the tiny YOLOs' seven convolutions: strides 16 and 32 or 64."""
+    """Return tiny YOLO's last two maps, at strides 16 and `32 * last_stride`."""
     x, maps = unit_range(images), {}
     for level in range(6):
         x = maps[2**level] = ConvBlock(16 * 2**level, 3, name=f"conv{level}")(x)

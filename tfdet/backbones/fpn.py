@@ -6,7 +6,7 @@ from tfdet.layers.blocks import ConvBlock, FeatureMaps, Upsample
 
 
 def feature_pyramid(maps: FeatureMaps, width: int, normalize: bool) -> FeatureMaps:
-    """Return the maps at one width, each with what the coarser ones know, and one coarser still."""
+    """Return an FPN's maps, all with `width` channels, plus one extra level at the top."""
     pyramid, coarser = {}, None
     for stride in sorted(maps, reverse=True):
         x = ConvBlock(width, 1, 1, "linear", normalize=normalize, name=f"lateral{stride}")(

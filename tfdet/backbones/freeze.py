@@ -1,4 +1,4 @@
-"""Which parts of a pretrained backbone stay as they are."""
+"""Freeze and unfreeze the layers of a pretrained backbone."""
 
 import keras
 import numpy as np
@@ -10,10 +10,10 @@ FROZEN_UP_TO_STRIDE = 8
 
 
 def allowing_unfreezing(backbone: keras.Model) -> keras.Model:
-    """Return the backbone, on which `trainable = True` will now reach the frozen layers too.
+    """Return the backbone, prepared so that `trainable = True` also unfreezes its layers.
 
-    On TensorFlow, Keras skips an assignment if the attribute is that very object already. NumPy's
-    true is equal to Python's, but is another object.
+    On TensorFlow, Keras skips an assignment if the attribute already holds the same object. So a
+    partly frozen layer's flag is set to `np.True_`, which equals `True` but is a different object.
     """
     trainable_parts = attempt(
         lambda: [part for part in (backbone, *walk(backbone)) if part._trainable],
@@ -27,10 +27,11 @@ def allowing_unfreezing(backbone: keras.Model) -> keras.Model:
 
 
 def freeze_for_fine_tuning(backbone: keras.Model, up_to_stride: int = FROZEN_UP_TO_STRIDE) -> None:
-    """Train only the dense kernels beyond `up_to_stride`.
+    """Freeze all but the non-depthwise convolutions at strides above `up_to_stride`.
 
-    Small batches give poor statistics, and a frozen normalisation folds away. The first layers
-    and the depthwise kernels take most of a CPU's time, and gain next to nothing from training.
+    Batch normalisation is frozen because small batches give poor statistics, and because it can
+    then be folded into the kernel. The early and depthwise layers take most of the time on a CPU,
+    and gain almost nothing from training.
     """
     strides = {id(backbone.input): 1}
     for layer in backbone.layers[1:]:

@@ -45,7 +45,7 @@ def mobilenet_v2(images: KerasTensor) -> FeatureMaps:
 
 
 def mobilenet_v3(images: KerasTensor, reduced_tail: bool = False) -> FeatureMaps:
-    """Return the stride 2 to 32 maps of MobileNetV3-Large, the last at half width if reduced."""
+    """Return the stride 2 to 32 maps of MobileNetV3-Large. `reduced_tail` halves the last width."""
     x = ConvBlock(16, 3, 2, "hard_swish", name="conv_stem")(imagenet_normalize(images))
     stages = (*V3_STAGES[:-1], V3_REDUCED_TAIL) if reduced_tail else V3_STAGES
     maps = mobilenet_stages(x, stages)

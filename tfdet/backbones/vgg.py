@@ -5,7 +5,7 @@ from keras import KerasTensor, layers
 from tfdet.layers.blocks import ConvBlock, FeatureMaps, imagenet_normalize
 
 STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
-"""The width and depth of each."""
+"""The number of filters and of convolutions in each stage."""
 
 
 def vgg16(images: KerasTensor) -> FeatureMaps:
@@ -21,7 +21,7 @@ def vgg16(images: KerasTensor) -> FeatureMaps:
 
 
 def atrous_vgg16(images: KerasTensor) -> FeatureMaps:
-    """Return SSD's form, in which fc6 and fc7 are convolutions that stay at stride 16."""
+    """Return the maps of SSD's VGG-16, in which fc6 and fc7 are convolutions at stride 16."""
     maps = vgg16(images)
     x = layers.MaxPooling2D(3, 1, padding="same", name="pool5")(maps[16])
     x = ConvBlock(1024, 3, 1, "relu", normalize=False, dilation=6, name="fc6")(x)

@@ -1,4 +1,4 @@
-"""Ways for a graph to hold a model's folded weights as they are now."""
+"""Trace graphs with a snapshot of a model's weights, with batch normalisation folded in."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +17,10 @@ Block = Callable[[tf.Tensor], tf.Tensor]
 def frozen(
     model: keras.Model, precision: str, hold: Callable[[ConvBlock], Block]
 ) -> Iterator[list[Block]]:
-    """Have graphs traced in here run what `hold` makes of each block. Keep what this yields."""
+    """Replace each `ConvBlock` by `hold(block)` in graphs that are traced inside this context.
+
+    It yields the replacements. Keep them for as long as the graph, because they own its weights.
+    """
     blocks = conv_blocks(model)
     with computing_in(model, precision):
         held = list(map(hold, blocks))
@@ -35,6 +38,6 @@ def as_tensors(block: ConvBlock) -> Block:
 
 
 def as_variables(block: ConvBlock) -> Block:
-    """For a graph to be saved, whose constants would be copied dozens of times."""
+    """Hold the weights in variables, because saving a graph copies constants dozens of times."""
     kernel, bias = (tf.Variable(value, trainable=False) for value in block.folded())
     return lambda x: block.with_weights(kernel.value(), bias.value(), x)

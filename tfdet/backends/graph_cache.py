@@ -33,11 +33,11 @@ class GraphCache:
         return self._graphs[on_regions]
 
     def _weights_have_changed(self) -> bool:
-        """Return whether any has changed since the last call.
+        """Return whether any weight has changed since the last call.
 
         TensorFlow copies on write: while we hold a view of a variable, any change moves the
-        variable to new memory. So only the weights that have moved need to be compared. One that
-        has been through `tf.gather` moves on every read.
+        variable to new memory. So only the weights that have moved need to be compared. Moving
+        alone proves nothing, as a variable that `tf.gather` has read moves on every read.
         """
         changed = False
         for index, (value, before) in enumerate(zip(self._read(), self._views, strict=True)):
@@ -67,7 +67,7 @@ def _reader(weights: list[keras.Variable]) -> Callable[[], list[Tensor]]:
 
 
 def _reading_in_one_op(variables: list[Any]) -> Callable[[], list[Tensor]]:
-    """A traced function that reads them would take a tenth as long as all of SSDLite."""
+    """Return a one-op reader. A `tf.function` would add a tenth to SSDLite's inference time."""
     from tensorflow.python.eager import context, execute
 
     handles = [variable.handle for variable in variables]
@@ -77,5 +77,5 @@ def _reading_in_one_op(variables: list[Any]) -> Callable[[], list[Tensor]]:
     def read() -> list[Tensor]:
         return execute.quick_execute(*op, context.context())
 
-    read()  # any failure must come now, within the guard
+    read()  # fail now, while `attempt` can catch the error
     return read

@@ -26,12 +26,12 @@ def require_tensorflow(what: str) -> None:
 
 @dataclass
 class InferenceGraph(Detects):
-    """Network, decoder and NMS for one canvas of any size."""
+    """Runs the network, decoder and NMS on one canvas: a resized, padded image of any size."""
 
     settings: Settings
     function: Callable[..., Any]
     weights: Any = None
-    """What `function` reads but does not keep alive."""
+    """Keeps alive the weights that `function` reads but does not own."""
 
     def __call__(
         self,
@@ -43,7 +43,7 @@ class InferenceGraph(Detects):
         wanted: Tensor,
         *regions: Tensor,
     ) -> dict[str, Tensor]:
-        """`wanted` is float32, with a 1 for each class to find and a 0 for the others."""
+        """Detect objects. `wanted` is float32, with 1 for each class to find and 0 otherwise."""
         limits = float(score), float(iou), int(rows)
         return dict(self.function(canvas, extent, *limits, wanted, *regions))
 
@@ -54,7 +54,7 @@ class InferenceGraph(Detects):
         wanted: np.ndarray,
         regions: np.ndarray | None = None,
     ) -> Runner:
-        """`regions`, if the graph takes them, are `(n, 4)` in pixels of the source image."""
+        """Return a runner. `regions` are optional `(n, 4)` proposals in source-image pixels."""
         mask = wanted.astype("float32")
 
         def run(image: ImageSource, place: Placement, rows: int) -> CanvasBoxes:
@@ -71,11 +71,15 @@ class InferenceGraph(Detects):
 
 
 def live_graph(model: Network, on_regions: bool = False, xla: bool = True) -> InferenceGraph:
-    """Return one that follows the weights as they change. On other backends, it runs op by op.
+    """Return a graph that always reads the model's current weights.
+
+    On backends other than TensorFlow, it runs eagerly.
 
     Args:
-        on_regions: Classify regions that the caller supplies, as a two-stage model can.
-        xla: On a GPU, compile for each size of canvas. That pays only over many images.
+        model: The model to run.
+        on_regions: Whether the graph classifies the caller's proposals. It needs a two-stage model.
+        xla: Whether to use XLA on a GPU. It compiles for each canvas size, so it only pays off over
+            many images.
     """
     if keras.backend.backend() != "tensorflow":
         return InferenceGraph(model.settings, _detect_with(model, on_regions))
@@ -84,7 +88,7 @@ def live_graph(model: Network, on_regions: bool = False, xla: bool = True) -> In
 
 
 def cpu_graph(model: Network, on_regions: bool = False) -> InferenceGraph:
-    """Return the fastest for this processor, with the weights as they are now."""
+    """Return the fastest graph for this CPU, with a snapshot of the current weights."""
     from tfdet.backends.frozen import as_tensors, frozen
     from tfdet.backends.litert import on_litert
     from tfdet.backends.onednn import as_one_call
@@ -98,7 +102,7 @@ def cpu_graph(model: Network, on_regions: bool = False) -> InferenceGraph:
 
 
 def portable_graph(model: Network, precision: str) -> InferenceGraph:
-    """Return one to be saved for any machine, with the weights as they are now."""
+    """Return a graph that can be saved and run anywhere, with a snapshot of the weights."""
     from tfdet.backends.frozen import as_variables, frozen
 
     return _trace(model, frozen(model, precision, as_variables))
@@ -126,7 +130,7 @@ def _trace(
 
 def _detect_with(model: Network, on_regions: bool, xla: bool = False) -> Callable[..., Any]:
     candidates = model.candidates_in if on_regions else model.candidates
-    if xla:  # not NMS, whose shapes depend on the thresholds
+    if xla:  # NMS is left out, because its shapes depend on the thresholds
         import tensorflow as tf
 
         candidates = tf.function(candidates, jit_compile=True)

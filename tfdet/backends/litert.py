@@ -1,4 +1,4 @@
-"""A depthwise network on LiteRT, which runs its many small layers in half of TensorFlow's time."""
+"""Run depthwise networks on LiteRT, which is twice as fast as TensorFlow on their small layers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +12,17 @@ from tfdet.runtimes.interpreters import Interpreters
 
 
 def safe_iou(iou: float) -> float:
-    """TFLite's NMS also drops a box at the very threshold, and relies on each to drop itself."""
+    """Keep the IoU threshold strictly between 0 and 1.
+
+    TFLite's NMS also suppresses a box whose IoU equals the threshold, and it relies on each kept
+    box suppressing itself.
+    """
     return min(max(iou, 1e-6), 1 - 1e-6)
 
 
 def on_litert(graph: Any) -> Callable[..., dict[str, np.ndarray]] | None:
-    """Return the traced function of an `InferenceGraph`, converted for any size, if it can be."""
-    if graph.variables:  # of a backbone of the user's; converted from here, they would be NaN
+    """Convert an `InferenceGraph`'s function to LiteRT for any size. Return None on failure."""
+    if graph.variables:  # a custom backbone's variables would become NaN in the conversion
         return None
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
     with sparing_logging():

@@ -1,4 +1,4 @@
-"""What the back ends and the export writers know of a model, whatever its family."""
+"""The model interface that the inference back ends and the exporters use for every family."""
 
 from contextlib import nullcontext
 from typing import Any, Self
@@ -11,10 +11,10 @@ from tfdet.ops import Tensor
 
 
 class Network(Detects, Replicated):
-    """A Keras model that gives candidate boxes, selects among them, and has a precision."""
+    """A Keras model that produces candidate boxes and runs NMS on them, in a chosen precision."""
 
     proposes = False
-    """Whether its candidates come through an NMS of their own, as a region proposer's do."""
+    """Whether the model has a region proposal stage, which runs an NMS of its own."""
     _precision = "auto"
 
     def candidates(self, images: Tensor, extent: Tensor = None) -> tuple[Tensor, Tensor]:
@@ -36,7 +36,11 @@ class Network(Detects, Replicated):
 
     @property
     def precision(self) -> str:
-        """What `fit`, `predict` and `detect` compute in. Set to "auto", it reads as the choice."""
+        """The dtype that `fit`, `predict` and `detect` compute in.
+
+        Set it to "float32", "bfloat16", "float16" or "auto". With "auto", reading it gives the
+        dtype chosen for this machine, and `inference_precision` may differ from it.
+        """
         return best_precision() if self._precision == "auto" else self._precision
 
     @precision.setter
@@ -47,7 +51,7 @@ class Network(Detects, Replicated):
 
     @property
     def inference_precision(self) -> str:
-        """As `precision`, but "auto" never trades accuracy for speed in `predict` and `detect`."""
+        """The dtype of `predict` and `detect`. "auto" avoids bfloat16 if it would cost accuracy."""
         if self._precision == "auto" and self.precision == "bfloat16" and is_delicate(self):
             return "float32"
         return self.precision

@@ -1,7 +1,7 @@
-"""Run a frozen block as one oneDNN call, which lays its kernel out for the processor only once.
+"""Run a frozen `ConvBlock` as one oneDNN call, which reorders its kernel for the CPU only once.
 
-TensorFlow makes this call itself where a kernel is a constant of the graph. But it copies constants
-some twenty times on the way, which for YOLOv3 takes 5 seconds and 2.6 GB.
+TensorFlow makes the same call when the kernel is a graph constant. But it copies constants about
+twenty times while optimising the graph, which takes 5 seconds and 2.6 GB for YOLOv3.
 """
 
 import functools

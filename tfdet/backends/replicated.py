@@ -1,4 +1,4 @@
-"""What Keras's `fit` lacks to be right under a `tf.distribute` strategy."""
+"""Corrections that make Keras's `fit` give the right results under a `tf.distribute` strategy."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ from tfdet.ops import Tensor, replicas
 class Replicated(keras.Model):
     @property
     def is_alone(self) -> bool:
-        """Whether it has one replica."""
+        """Whether the model runs on a single replica."""
         return getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) == 1
 
     def compile(self, optimizer: keras.Optimizer, **options: Any) -> None:
@@ -26,9 +26,9 @@ class Replicated(keras.Model):
             attempt(
                 lambda: keras.Model._maybe_symbolic_build,
                 "Keras's hook for building a model on its replicas",
-                "fit needs a first batch that divides evenly among them",
+                "fit needs a first batch that divides evenly among the replicas",
             )
-            for layer in walk(self):  # those in a backbone of the user's
+            for layer in walk(self):  # only a custom backbone has Keras's own batch normalisation
                 if type(layer) is keras.layers.BatchNormalization:
                     layer.synchronized = True
 
@@ -45,12 +45,12 @@ class Replicated(keras.Model):
         truth = {key: at_least_one(x, -1 if key == "labels" else 0) for key, x in truth.items()}
         with replicas.counting(ops.shape(images)[0] > 0):
             logs = step((at_least_one(images), truth, *rest))
-        # Between workers, Keras averages each log along its first axis.
+        # With several workers, Keras averages each log along its first axis, so add one.
         spread = worker_count(self.distribute_strategy) > 1
         return {name: value[None] if spread else value for name, value in logs.items()}
 
     def _maybe_symbolic_build(self, *arguments: Any, **options: Any) -> None:
-        """Keras would average a batch over the replicas, which fails unless it divides evenly."""
+        """Build only the optimizer, as Keras's version fails on an unevenly split batch."""
         if keras.backend.backend() != "tensorflow":
             super()._maybe_symbolic_build(*arguments, **options)
         elif self.optimizer is not None and not self.optimizer.built:
@@ -74,7 +74,10 @@ def at_least_one(batch: Tensor, blank: int = 0) -> Tensor:
 
 
 def _weigh_by_whole_batches(tracker: keras.metrics.Mean) -> None:
-    """Each replica reports the loss of the whole batch, which Keras weighs by its own part."""
+    """Weight the logged loss by the global batch size, not by this replica's share of it.
+
+    Every replica reports the loss of the whole batch.
+    """
 
     def update_state(loss: Tensor, sample_weight: Tensor) -> None:
         type(tracker).update_state(

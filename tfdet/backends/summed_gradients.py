@@ -1,7 +1,7 @@
 """Make an optimizer on several replicas take the step that it would take on one device.
 
-Keras sums the replicas' gradients last. So it clips each replica's part, looks for overflow in the
-first replica's alone, and cannot accumulate gradients at all.
+Keras sums the replicas' gradients last. As a result, it clips each replica's gradients separately,
+checks only the first replica's for overflow, and cannot accumulate gradients.
 """
 
 from functools import partial
@@ -18,11 +18,11 @@ LOCAL_UPDATES = (
     "_backend_increment_gradient_accumulators",
     "_backend_update_step",
 )
-"""The methods in which Keras's TensorFlow optimizers call on the other replicas."""
+"""The methods in which Keras's TensorFlow optimizers communicate with the other replicas."""
 
 
 def sum_gradients_first(optimizer: keras.Optimizer) -> None:
-    """Sum the gradients before all else, and let each replica update its own copy of a weight."""
+    """Patch the optimizer to sum gradients first, then update each replica's weights locally."""
     import tensorflow as tf
 
     local_methods = attempt(
@@ -33,12 +33,15 @@ def sum_gradients_first(optimizer: keras.Optimizer) -> None:
     for owner, name, method in local_methods or ():
         setattr(owner, name, method)
     if not local_methods and any(x.gradient_accumulation_steps for x in _nested(optimizer)):
-        raise TfdetError("With this Keras, gradients cannot be accumulated on several replicas.")
+        raise TfdetError(
+            "With this version of Keras, gradients cannot be accumulated on several replicas. "
+            "Turn gradient accumulation off, or train on one device."
+        )
 
     def apply(gradients: list[Tensor], variables: Any = None) -> None:
         present = [tf.convert_to_tensor(each) for each in gradients if each is not None]
         sums = tf.distribute.get_replica_context().all_reduce("SUM", present)
-        if not local_methods:  # Keras will sum these again, and finds nothing left to clip
+        if not local_methods:  # Keras sums these again, so clip them now and divide
             sums = [each / replicas.count() for each in _clipped(sums, optimizer)]
         summed = iter(sums)
         gradients = [None if each is None else next(summed) for each in gradients]
@@ -48,7 +51,7 @@ def sum_gradients_first(optimizer: keras.Optimizer) -> None:
 
 
 def _local_methods(optimizer: keras.Optimizer) -> list[tuple[keras.Optimizer, str, Any]]:
-    """Return the methods to replace, so that the optimizer never calls on the other replicas."""
+    """Return `(optimizer, name, method)` replacements that do no cross-replica communication."""
     from keras.src.optimizers.base_optimizer import BaseOptimizer
 
     local = {name: getattr(BaseOptimizer, name) for name in LOCAL_UPDATES}
@@ -57,7 +60,7 @@ def _local_methods(optimizer: keras.Optimizer) -> list[tuple[keras.Optimizer, st
         (each, name, partial(method, each))
         for each in _nested(optimizer)
         for name, method in local.items()
-        # An optimizer that has a method of its own, as Nadam does, keeps it.
+        # An optimizer that overrides one of these methods, as Nadam does, keeps its version.
         if getattr(type(each), name) is getattr(keras.optimizers.Optimizer, name)
     ]
 

@@ -1,3 +1,3 @@
 """The Keras layers that the networks are made of."""
 
-import keras  # noqa: F401  (first, so that the registration hook meets no half-imported module)
+import keras  # noqa: F401  (first, or the registration hook would see half-imported modules)

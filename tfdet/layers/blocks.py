@@ -41,11 +41,11 @@ ACTIVATIONS = {
 
 @keras.saving.register_keras_serializable("tfdet")
 class ConvBlock(keras.layers.Layer):
-    """Convolution, batch normalisation (or a bias) and activation.
+    """A convolution, then batch normalisation (or a bias), then an activation.
 
-    Pads alike on every side, as Darknet and PyTorch do, by default with half the kernel's span;
-    TensorFlow's "same" is lopsided at stride 2. Unless it is learning, the normalisation is folded
-    into the kernel.
+    Padding is symmetric, as in Darknet and PyTorch, and defaults to half the dilated kernel size.
+    TensorFlow's "same" padding is asymmetric at stride 2. Unless the batch normalisation is being
+    trained, it is folded into the kernel.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class ConvBlock(keras.layers.Layer):
                 name="norm",
             )
         self.frozen: Callable[[Tensor], Tensor] | None = None
-        """If set, it does the block's work with what `folded` gave once."""
+        """If set, it is called in place of the block, with weights that were folded in advance."""
 
     def build(self, input_shape: Sequence[int]) -> None:
         inputs = 1 if self.depthwise else input_shape[-1] // self.groups
@@ -101,7 +101,7 @@ class ConvBlock(keras.layers.Layer):
 
     def _add_kernel(self, shape: Sequence[int]) -> keras.Variable:
         self.fan_in = math.prod(shape[-4:-1])
-        # With no normalisation to restore it, only He's gain keeps the signal alive in a deep net.
+        # Without batch normalisation, a deep network needs He initialisation to keep its signal.
         gain = 2 if self.activation in ("relu", "leaky") and not self.norm else 1 / 3
         limit = math.sqrt(3 * gain / self.fan_in)
         initializer = keras.initializers.RandomUniform(-limit, limit)
@@ -117,9 +117,9 @@ class ConvBlock(keras.layers.Layer):
         return ACTIVATIONS[self.activation](ops.add(self._convolve(x, kernel), bias))
 
     def folded(self) -> tuple[Tensor, Tensor]:
-        """Return the kernel and bias, in the compute dtype, that do the whole linear part."""
+        """Return the kernel and bias with batch normalisation folded in, in the compute dtype."""
         if self.norm:
-            # A variance that is still learning can reach 0, and an imported epsilon can be 0 too.
+            # A variance that is being trained can reach 0, and an imported epsilon can also be 0.
             epsilon = max(self.norm.epsilon, MIN_EPSILON * self.norm.trainable)
             scale = self.norm.gamma * ops.rsqrt(self.norm.moving_variance + epsilon)
             kernel, bias = self.kernel * scale, self.norm.beta - self.norm.moving_mean * scale
@@ -135,17 +135,17 @@ class ConvBlock(keras.layers.Layer):
             x, padding = pad_sides(x, self.padding), "valid"
         if self.depthwise:
             return ops.depthwise_conv(x, ops.swapaxes(kernel, 2, 3), self.stride, padding)
-        if self.groups > 1:  # TensorFlow's own has no gradient on a CPU
+        if self.groups > 1:  # TensorFlow's grouped convolution has no gradient on a CPU
             pairs = zip(*(ops.split(t, self.groups, axis=3) for t in (x, kernel)), strict=True)
             return ops.concatenate([ops.conv(*pair, self.stride, padding) for pair in pairs], 3)
         return ops.conv(x, kernel, self.stride, padding)
 
     def _convolve_dilated(self, x: Tensor, kernel: Tensor) -> Tensor:
-        """TensorFlow's own way takes thrice as long to train."""
+        """Run as a 1x1 convolution on patches, which trains 3x faster than TensorFlow's op."""
         return ops.conv(self._taps(x), ops.reshape(kernel, (1, 1, -1, self.filters)), self.stride)
 
     def _taps(self, x: Tensor) -> Tensor:
-        """Return all that the kernel sees at each place, as channels."""
+        """Return the input patch under the kernel at each position, stacked as channels."""
         x = pad_sides(x, self.padding)
         taps = [slice(at, at + 1 - self.span or None) for at in range(0, self.span, self.dilation)]
         return ops.concatenate([x[:, rows, columns] for rows in taps for columns in taps], 3)
@@ -189,7 +189,7 @@ class DenseBlock(ConvBlock):
     def _convolve(self, x: Tensor, kernel: Tensor) -> Tensor:
         kernel = ops.reshape(kernel, (-1, self.filters))
         x = ops.matmul(ops.reshape(x, (-1, kernel.shape[0])), kernel)
-        # A bias fuses with the product only while that is flat.
+        # Stay 2D when a bias follows, so that the addition can be fused with the matmul.
         return ops.reshape(x, (-1, 1, 1, self.filters)) if self.norm else x
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
@@ -202,7 +202,7 @@ class Upsample(keras.layers.Layer):
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         batch, height, width, channels = ops.shape(x)
-        # One op in TFLite, but it has no gradient under XLA, and Keras 3.15 needs known sizes.
+        # `resize` is one TFLite op, but has no XLA gradient and needs static sizes in Keras 3.15.
         if not training and None not in x.shape[1:]:
             return ops.image.resize(x, (2 * height, 2 * width), "nearest")
         wide = ops.concatenate([x, x], axis=3)
@@ -217,7 +217,10 @@ class Upsample(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfdet")
 class Dropout(keras.layers.Dropout):
-    """Drops the same values however many replicas share the batch. Keras's would all drop alike."""
+    """Dropout whose mask does not depend on how many replicas share the batch.
+
+    Keras's layer would use the same mask on every replica.
+    """
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         if not (training and self.rate):
@@ -242,7 +245,7 @@ def conv_blocks(model: keras.Layer) -> list[ConvBlock]:
 
 
 def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
-    """Yield the layers within `layer` at every depth, each before those that it feeds."""
+    """Yield all sublayers of `layer` recursively, each before the layers that it feeds."""
     for child in _children(layer):
         yield child
         yield from walk(child)

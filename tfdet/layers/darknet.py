@@ -12,15 +12,15 @@ from tfdet.ops import Tensor
 
 @keras.saving.register_keras_serializable("tfdet")
 class Reorg(keras.layers.Layer):
-    """YOLOv2's passthrough: half the height and width, and four times the channels.
+    """YOLOv2's passthrough layer, which halves the height and width and quadruples the channels.
 
-    This is not `space_to_depth`. Darknet reads its CHW memory as a map of another shape, and the
-    published weights have learnt that order.
+    This is not `space_to_depth`. Darknet reinterprets its CHW memory with a different shape, and
+    the published weights depend on the resulting order.
     """
 
     def call(self, x: Tensor) -> Tensor:
         batch, height, width, channels = ops.shape(x)
-        # In two steps, as a phone's GPU takes no more than four axes.
+        # Transpose in two steps, because mobile GPUs support at most four axes.
         x = ops.swapaxes(ops.reshape(ops.transpose(x, (0, 3, 1, 2)), (batch, -1, 2)), 1, 2)
         x = ops.swapaxes(ops.reshape(x, (batch, -1, 2, width)), 1, 2)
         x = ops.reshape(x, (batch, 4 * channels, height // 2, width // 2))
@@ -33,7 +33,7 @@ class Reorg(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfdet")
 class ChannelGroup(keras.layers.Layer):
-    """Keep one of `groups` equal runs of channels."""
+    """Splits the channels into `groups` equal parts, and keeps part number `index`."""
 
     def __init__(self, groups: int, index: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -52,7 +52,7 @@ class ChannelGroup(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfdet")
 class LocalBlock(ConvBlock):
-    """A convolution with another kernel and bias at each place of a map of a fixed size."""
+    """A locally connected layer: a convolution with separate weights at each position."""
 
     def __init__(self, filters: int, kernel_size: int = 1, **kwargs: Any) -> None:
         kwargs["normalize"] = False

@@ -1,6 +1,6 @@
 """Choose a precision for this machine, and apply it while a graph is traced.
 
-Layers stay float32 otherwise, so a saved model does not depend on the machine that trained it.
+Outside tracing, layers are float32, so a saved model does not depend on the training machine.
 """
 
 import functools
@@ -31,12 +31,12 @@ def best_precision() -> str:
 
 
 def is_delicate(model: keras.Model) -> bool:
-    """Whether bfloat16 changes its results noticeably, as it does with depthwise convolutions."""
+    """Return whether the model has depthwise convolutions, which lose accuracy in bfloat16."""
     return any(map(_depthwise_stride, walk(model)))
 
 
 def gpu_capability() -> int | None:
-    """Return the major CUDA compute capability (0 for another make), or None without a GPU."""
+    """Return the lowest major CUDA compute capability: 0 for non-NVIDIA, None without a GPU."""
     import tensorflow as tf
 
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
@@ -45,7 +45,7 @@ def gpu_capability() -> int | None:
 
 @functools.cache
 def cpu_has_bfloat16() -> bool:
-    """Whether oneDNN has native instructions for it; anything else is unusably slow."""
+    """Return whether oneDNN can use native bfloat16 instructions. Emulation is too slow."""
     cpuinfo = Path("/proc/cpuinfo")
     if os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() in ("0", "false"):
         return False
@@ -60,11 +60,11 @@ def computing_in(model: keras.Model, precision: str, training: bool = False) -> 
     trains_on_cpu = (
         training and keras.backend.backend() == "tensorflow" and gpu_capability() is None
     )
-    # A stack, as the threads of several replicas come in and leave in turn.
+    # Each layer has a stack of policies, as several replicas' threads can be in here at once.
     stacks = [_policies.setdefault(layer, []) for layer in layers]
     for layer, stack in zip(layers, stacks, strict=True):
         stack.append(layer.dtype_policy)
-        # These are set too, as they may have been built under a global mixed-precision policy.
+        # Set float32 explicitly, as the layer may have been built under a global mixed policy.
         is_exact = isinstance(layer, _EXACT) or getattr(layer, "needs_float32", False)
         is_slow = trains_on_cpu and _has_slow_gradient(layer)
         layer.dtype_policy = "float32" if is_exact or is_slow else policy
@@ -76,7 +76,7 @@ def computing_in(model: keras.Model, precision: str, training: bool = False) -> 
 
 
 def _has_slow_gradient(layer: keras.Layer) -> bool:
-    """Whether oneDNN has no good kernel for it in bfloat16, and takes 2 to 25 times as long."""
+    """Return whether the layer trains 2 to 25 times slower in bfloat16 on oneDNN."""
     if isinstance(layer, keras.layers.BatchNormalization):
         return layer.trainable and layer.moving_mean.shape[0] % VECTOR_WIDTH > 0
     if _depthwise_stride(layer) == 1:
@@ -85,7 +85,7 @@ def _has_slow_gradient(layer: keras.Layer) -> bool:
 
 
 def _depthwise_stride(layer: keras.Layer) -> int:
-    """Return 0 for any other kind of layer."""
+    """Return the stride of a depthwise convolution, or 0 for any other layer."""
     if isinstance(layer, keras.layers.DepthwiseConv2D | keras.layers.SeparableConv2D):
         return max(layer.strides)
     return layer.stride if isinstance(layer, ConvBlock) and layer.depthwise else 0

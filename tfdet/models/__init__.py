@@ -1,3 +1,3 @@
 """The detector families, and what they share."""
 
-import keras  # noqa: F401  (first, so that the registration hook meets no half-imported module)
+import keras  # noqa: F401  (first, or the registration hook would see half-imported modules)

@@ -1,4 +1,4 @@
-"""Anchors: the layer that lays them over a feature map, and a model's `anchors` property."""
+"""The layer that generates anchors for a feature map, and a model's `anchors` property."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,13 +17,16 @@ Anchors = Sequence[Sequence[float]] | np.ndarray
 
 @keras.saving.register_keras_serializable("tfdet")
 class AnchorGrid(keras.layers.Layer):
-    """From `[feature map, images]` to `(batch, rows * columns * anchors, 4)` boxes.
+    """Generates the anchor boxes of every cell of a feature map.
+
+    It takes `[feature map, images]` and returns `(batch, rows * columns * anchors, 4)` boxes.
 
     Args:
         sizes: The anchors of one cell.
-        step: The pixels from one cell to the next. If None, the cells share the image out.
-        centred: Whether anchors lie on the middles of cells. If not, they lie on the corners, and
-            whole pixels apart, as in torchvision's RPN.
+        step: The distance between cells in pixels. If None, it is the image size divided by the
+            feature map's size.
+        centred: Whether to centre the anchors in their cells. If False, they are centred on the
+            cells' top-left corners and the step is rounded down, as in torchvision's RPN.
     """
 
     needs_float32 = True
@@ -56,7 +59,7 @@ class AnchorGrid(keras.layers.Layer):
 
 
 def joined(outputs: Any, *keys: str) -> list[Tensor]:
-    """Return each of these raw outputs as one `(batch, n, ...)` tensor for all levels."""
+    """Concatenate the levels of each named output into one `(batch, n, ...)` tensor."""
     return [ops.concatenate(outputs[key], axis=1) for key in keys]
 
 
@@ -72,17 +75,17 @@ class HasAnchors:
     """Gives a model the `anchors` property, which by default reads its `AnchorGrid` layers."""
 
     matches_by_overlap = True
-    """Whether an anchor must overlap an object to be matched to it, or only be of similar shape."""
+    """Whether anchors are matched to objects by IoU. If False, they are matched by shape alone."""
 
     @property
     def anchors(self) -> np.ndarray:
-        """The `(width, height)` priors in input pixels, from the finest level to the coarsest."""
+        """The anchors' `(width, height)` in input pixels, from the finest level to the coarsest."""
         return np.concatenate([np.zeros((0, 2)), *self.anchors_by_level], dtype="float32")
 
     @anchors.setter
     def anchors(self: Any, anchors: Anchors) -> None:
         if not (counts := [len(level) for level in self.anchors_by_level]):
-            raise TfdetError("This network has no anchors.")
+            raise TfdetError("This network has no anchors, so they cannot be set.")
         if len(sizes := anchor_pairs(anchors)) != sum(counts):
             raise TfdetError(f"This network takes {sum(counts)} anchors, not {len(sizes)}.")
         self._set_anchors(np.split(sizes, np.cumsum(counts)[:-1]))

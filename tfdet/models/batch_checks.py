@@ -1,4 +1,4 @@
-"""Check the batches that `fit` is given, beside the training step and not within it."""
+"""Check the batches given to `fit`. The checks run in the input pipeline, not the training step."""
 
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Self
@@ -12,17 +12,20 @@ from tfdet.detection.detects import Detects
 
 TARGETS = '{"boxes": (batch, n, 4), "labels": (batch, n)}'
 MOST_NORMALIZED = 4.0
-"""Pixels that were scaled to 0-1, or standardised, stay within this."""
+"""Images with no pixel above this magnitude are assumed to be scaled to 0-1 or standardised."""
 MOST_FRACTION = 1.5
+"""Boxes with no coordinate above this are assumed to be fractions of the image, not pixels."""
 
 
 class Inspector:
-    """Refuses batches that a model would train on to no purpose, with the cause.
+    """Raises a clear error for batches that the model could not learn from.
 
-    Use it as a context manager, which raises its errors as they were before `tf.data` wrapped them.
+    Use it as a context manager. `tf.data` wraps errors in its own type, and leaving the context
+    raises the original `TfdetError` instead.
 
     Args:
-        on_objects: Called with the count of the objects so far, after each batch.
+        model: The model that the batches are for.
+        on_objects: Called after each batch with the statistics of the objects seen so far.
     """
 
     def __init__(
@@ -42,7 +45,7 @@ class Inspector:
             raise self._error from None
 
     def watch(self, x: Any, y: Any = None) -> tuple[Any, Any]:
-        """Return `fit`'s two arguments. Arrays are checked now, and a dataset as it is read."""
+        """Return `x` and `y` for `fit`. Arrays are checked now, and a dataset as it is read."""
         if hasattr(x, "shape"):
             self._check_batch(x, y := dense(y))
         elif isinstance(x, keras.utils.PyDataset):
@@ -63,7 +66,7 @@ class Inspector:
 
         def watched(images: Any, truth: Any = None, *rest: Any) -> Any:
             self._check_structure(images, truth := dense(truth))
-            # One row of each image tells its range, and spares copying the rest.
+            # One row of each image is enough to check the pixel range, and is cheap to copy.
             middle = images[:, tf.shape(images)[1] // 2]
             arguments = tf.shape(images), middle, truth["boxes"], truth["labels"]
             with tf.control_dependencies([tf.numpy_function(self._check_values, arguments, [])]):
@@ -108,7 +111,7 @@ class Inspector:
             self._on_objects(self._crowding)
 
     def _check_pixels(self, pixels: np.ndarray) -> None:
-        """Only the first batch that is not black is judged, as a later one may just be dark."""
+        """Check the range of the first non-black batch only, as a later one may just be dark."""
         if self._has_seen_pixels or not pixels.any():
             return
         self._has_seen_pixels = True
@@ -160,7 +163,7 @@ class _WatchedDataset(keras.utils.PyDataset):
 
 
 def dense(truth: Any) -> Any:
-    """Return the targets with any ragged tensors padded with zeros, which make empty boxes."""
+    """Return the targets with ragged tensors zero-padded. All-zero boxes count as padding."""
     if not isinstance(truth, Mapping):
         return truth
 

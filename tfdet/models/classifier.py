@@ -9,10 +9,11 @@ IMAGENET_CLASSES = 1000
 
 
 def assemble_classifier(name: str, classes: int) -> keras.Model:
-    """Return the backbone of that name with a classification head, and random weights."""
+    """Return the named backbone with a classification head and random weights."""
     images = image_input()
     (x,) = keras.tree.flatten(build_backbone(name, [32])(images))
-    # darknet19.cfg pools after the last convolution, which is linear: the same, but slower.
+    # darknet19.cfg pools after the last convolution. That is linear, so pooling first gives the
+    # same result faster.
     x = keras.layers.GlobalAveragePooling2D(keepdims=True, name="pool")(x)
     x = ConvBlock(classes, activation="linear", normalize=False, dtype="float32", name="logits")(x)
     return keras.Model(images, keras.layers.Flatten(dtype="float32", name="flat")(x), name=name)

@@ -1,4 +1,4 @@
-"""What the families' decoders share."""
+"""The base class of every family's decoder."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Decoder:
-    """The numbers that it takes to read a network's raw outputs. Keras saves it by its fields."""
+    """Holds the constants needed to turn raw outputs into boxes. Its fields are its config."""
 
     def get_config(self) -> dict[str, Any]:
         return asdict(self)

@@ -24,22 +24,36 @@ from tfdet.ops.boxes import clip
 from tfdet.ops.nms import select_detections
 
 FORMAT_VERSION = 2
-"""Of `.keras` files. Raise it when an older tfdet would misread them."""
+"""The version stored in `.keras` files. Increase it when an older tfdet would misread them."""
 
 
 class Detector(HasAnchors, Fits):
-    """A functional network with what turns its raw outputs into named boxes.
+    """A Keras model that detects objects. It is the base class of every model family.
 
-    A family subclasses this with its loss and, unless `decoder` does it all, its `decode`.
+    Get one from `tfdet.load` or a builder such as `tfdet.build_yolov3`. Calling it returns the
+    network's raw outputs, whereas `detect` and `predict` return boxes after NMS.
+
+    To add a family, subclass it and implement `default_loss`. Also override `decode`, unless
+    calling `decoder` on the raw outputs already gives boxes and scores.
 
     Args:
-        network: From RGB 0-255 images to raw head tensors, with a layer named "backbone".
-        decoder: What `decode` and the loss need to know beyond those tensors, if anything.
-        settings: The class names, input size, resize rule and thresholds.
+        network: A functional model from RGB 0-255 images to raw outputs. It must have a layer named
+            "backbone".
+        decoder: The constants, such as anchors and strides, that `decode` and the loss need besides
+            the raw outputs. None if they need none.
+        settings: The class names, input size, resize rule and NMS settings.
+        **kwargs: Passed to `keras.Model`, for example `name`.
+
+    Example:
+        ```python
+        model = tfdet.load("runs/cells/model.keras")
+        print(model.class_names, model.input_size)
+        found = model.detect("photo.jpg")
+        ```
     """
 
     family: str
-    """Its key in `RECIPES`."""
+    """The name of the model family, which is its key in `RECIPES`."""
     published_classes: Sequence[str] = COCO_CLASSES
 
     def __init__(
@@ -63,15 +77,31 @@ class Detector(HasAnchors, Fits):
         return keras.Model(self.input, self.output, name="network")
 
     def twin(self) -> Self:
-        """Return an uncompiled model with these very layers."""
+        """Return an uncompiled model that shares this model's layers and weights."""
         return self._rebuilt(self.settings)
 
     def copy(self) -> Self:
-        """Return an uncompiled model with weights of its own, under the caller's strategy."""
+        """Return an uncompiled copy with its own weights, made under the current strategy."""
         return self._rebuilt(self.settings, copy_of)
 
     def with_classes(self, class_names: Sequence[str]) -> Self:
-        """Return a copy for other classes. Only the outputs for new names start afresh."""
+        """Return a copy of the model for a different list of classes.
+
+        A class that the model already has keeps its trained outputs. The outputs of new classes are
+        initialised afresh, and all other weights are copied.
+
+        Args:
+            class_names: The classes of the copy, in label order.
+
+        Returns:
+            An uncompiled model that shares no weights with this one.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            model = model.with_classes(["RBC", "WBC", "Parasite"])
+            ```
+        """
         sources = match_names(class_names, self.class_names)
         parents = self.settings.parents and pruned(self.settings.parents, sources)
         settings = replace(self.settings, class_names=tuple(class_names), parents=parents)
@@ -82,7 +112,7 @@ class Detector(HasAnchors, Fits):
         return self._rebuilt(settings, lambda network: copy_for_classes(network, sources))
 
     def _networks(self) -> dict[str, keras.Model]:
-        """Return the networks that hold its weights, by the names of `__init__`'s arguments."""
+        """Return the networks that hold the weights, keyed by their argument in `__init__`."""
         return {"network": self.network}
 
     def _rebuilt(
@@ -94,26 +124,55 @@ class Detector(HasAnchors, Fits):
         return model
 
     def freeze(self, up_to_stride: int) -> None:
-        """Fix the backbone's layers up to that stride, its normalisation and depthwise kernels."""
+        """Freeze the parts of the backbone that gain little from fine-tuning.
+
+        These are the early layers, all batch normalisation and all depthwise convolutions. The
+        backbone's other convolutions become trainable. Call `compile` afterwards.
+
+        Args:
+            up_to_stride: Convolutions whose output stride is at most this are frozen. For example,
+                8 freezes the early stages, and 32 freezes the whole of most backbones.
+
+        Raises:
+            TfdetError: If the backbone is a Keras model that you supplied.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            model.freeze(up_to_stride=8)
+            ```
+        """
         if any(isinstance(layer, keras.Model) for layer in self.backbone.layers):
-            raise TfdetError("In a backbone of your own, set each layer's `trainable` yourself.")
+            raise TfdetError(
+                "A backbone of your own cannot be frozen by stride. Set each layer's `trainable` "
+                "yourself."
+            )
         freeze_for_fine_tuning(self.backbone, up_to_stride)
 
     def unfreeze(self) -> None:
-        """Let every layer learn, as `model.trainable = True` does."""
+        """Make every layer trainable, as `model.trainable = True` does. Call `compile` afterwards.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            model.unfreeze()
+            ```
+        """
         self.trainable = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "trainable":  # Keras skips an equal value, though some layers may differ
+        # Keras ignores an unchanged value, even if some sublayers have a different one.
+        if name == "trainable":
             for layer in (self, *walk(self)):
                 keras.Layer.trainable.fset(layer, value)
         else:
             super().__setattr__(name, value)
 
     def candidates(self, images: Tensor, extent: Tensor = None) -> tuple[Tensor, Tensor]:
-        """Return every box, clipped, and its class scores.
+        """Return all boxes before NMS, clipped to the image, and their class scores.
 
         Args:
+            images: `(batch, height, width, 3)` RGB images from 0 to 255.
             extent: The height and width of `images` without their padding.
         """
         extent = ops.shape(images)[1:3] if extent is None else extent
@@ -124,7 +183,7 @@ class Detector(HasAnchors, Fits):
         return self.decoder(outputs)
 
     def _within(self, extent: Tensor, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """Clip the boxes, and drop the scores of spare slots."""
+        """Clip the boxes to `extent`, and drop the scores of output slots that have no class."""
         return clip(boxes, extent[0], extent[1]), scores[..., : len(self.settings.class_names)]
 
     def select(
@@ -136,8 +195,8 @@ class Detector(HasAnchors, Fits):
         limit: Tensor,
         wanted: Tensor = None,
     ) -> dict[str, Tensor]:
-        """Run this model's kind of NMS on one image's candidates, for the `wanted` classes."""
-        # In a hierarchy, one object's boxes may stop at different depths.
+        """Run NMS with the model's settings on one image's candidates. See `select_detections`."""
+        # With a class hierarchy, one object's boxes may have different labels ("dog", "poodle").
         within_class = self.settings.parents is None
         single_label = within_class and not self.settings.multi_label and scores.shape[1] > 1
         return select_detections(
@@ -145,10 +204,28 @@ class Detector(HasAnchors, Fits):
         )
 
     def export(self, filepath: PathLike, format: str | None = None, **options: Any) -> Path:
-        """Write a TFLite file if `filepath` ends in `.tflite`, and else a servable SavedModel.
+        """Export the model as a TFLite file or as a SavedModel for TensorFlow Serving.
 
         Args:
-            format: "tf_saved_model" or "litert", which must agree with `filepath`.
+            filepath: Where to write. A path that ends in `.tflite` gives a TFLite file, and any
+                other gives a SavedModel in exactly that folder, with no version subfolder.
+            format: "litert" or "tf_saved_model". It must agree with `filepath`, and is inferred
+                from it by default.
+            **options: The keyword arguments of `tfdet.export_tflite` or `tfdet.export_saved_model`,
+                such as `size` and `score`. Keras's `verbose` is ignored.
+
+        Returns:
+            The path that was written.
+
+        Raises:
+            TfdetError: If the format, the path or an option is invalid, or if Keras's backend is
+                not TensorFlow.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            model.export("model.tflite")
+            ```
         """
         from tfdet.deploy.formats import write_export  # here, because it imports TensorFlow
 

@@ -1,4 +1,4 @@
-"""Importing this file registers with Keras every class that a saved detector can contain."""
+"""Import this module to register with Keras every class that a saved detector can contain."""
 
 from tfdet.models.faster_rcnn import build as faster_rcnn
 from tfdet.models.ssd import build as ssd

@@ -17,9 +17,10 @@ from tfdet.ops import Tensor, replicas
 
 
 class Fits(Predicts):
-    """Trains with a `DetectionLoss`, and logs each of its parts.
+    """Adds training with a `DetectionLoss`, and logs each part of that loss.
 
-    It extends `Predicts`, because Keras cannot make a functional model of two `Model` subclasses.
+    It extends `Predicts` because a functional Keras model cannot inherit from two separate `Model`
+    subclasses.
     """
 
     decoder: Any
@@ -34,7 +35,25 @@ class Fits(Predicts):
         raise NotImplementedError
 
     def compile(self, optimizer: Any = "adamw", loss: Any = None, **kwargs: Any) -> None:
-        """As in Keras, but with the family's own loss unless one is given."""
+        """Configure the model for training, by default with its family's own loss.
+
+        Args:
+            optimizer: A Keras optimizer or its name. If the model's precision is float16, it is
+                wrapped in a `LossScaleOptimizer`.
+            loss: A loss from `tfdet.losses`, or a function of the targets and the raw outputs. None
+                means the family's loss with the "tuned" recipe.
+            **kwargs: Passed to `keras.Model.compile`. `loss_weights` scales the parts of the loss,
+                and is a list in the order of `loss.part_names` or a dict such as `{"box": 2.0}`.
+
+        Raises:
+            TfdetError: If `loss` is not callable, or `loss_weights` does not match its parts.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            model.compile(keras.optimizers.AdamW(1e-3), loss_weights={"box": 2.0})
+            ```
+        """
         loss = self.default_loss() if loss is None else loss
         if isinstance(loss, DetectionLoss):
             loss = copy.copy(loss)
@@ -53,9 +72,36 @@ class Fits(Predicts):
         self._part_trackers = [keras.metrics.Mean(name) for name in getattr(loss, "part_names", ())]
 
     def fit(self, x: Any = None, y: Any = None, *arguments: Any, **options: Any) -> Any:
-        """As in Keras, but it checks the batches, and also takes ragged ones and keras-cv's.
+        """Train the model with Keras's `fit`, checking each batch for common mistakes.
 
-        It fits `settings.max_detections` and `settings.multi_label` to the objects that it sees.
+        It also adapts two settings to the training data: `settings.max_detections` grows to suit
+        the most crowded image, and `settings.multi_label` records whether objects have several
+        labels.
+
+        Args:
+            x: Batches of `(images, {"boxes", "labels"})`, such as `Dataset.pipeline` returns, or an
+                array of images. Images are RGB from 0 to 255. Ragged targets are accepted, and so
+                are keras-cv's batches with "xyxy" boxes.
+            y: The targets if `x` is an array: `{"boxes": (batch, n, 4), "labels": (batch, n)}`.
+                Boxes are `x0, y0, x1, y1` in pixels, and padding rows have the label -1.
+            *arguments: Further positional arguments of `keras.Model.fit`.
+            **options: Keyword arguments of `keras.Model.fit`, such as `epochs`, `callbacks` and
+                `validation_data`. Sample weights are not supported.
+
+        Returns:
+            Keras's `History`, with the total loss and each of its parts for every epoch.
+
+        Raises:
+            TfdetError: If a batch has the wrong structure, image size, pixel range, box format or
+                labels.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            batches = tfdet.load_dataset("BCCD", "train").pipeline(model, 4, training=True)
+            model.compile()
+            model.fit(batches, epochs=30, shuffle=False)
+            ```
         """
         with Inspector(self, self._adapt_to) as training, Inspector(self) as validation:
             if isinstance(held_out := options.get("validation_data"), tuple | list):
@@ -77,7 +123,7 @@ class Fits(Predicts):
             )
 
     def train_on_batch(self, x: Any, y: Any = None, *arguments: Any, **options: Any) -> Any:
-        if self.train_function is None:  # only the first step, so that later ones cost no more
+        if self.train_function is None:  # check only the first step, to keep later ones fast
             Inspector(self, self._adapt_to).watch(x, y)
         return super().train_on_batch(x, dense(y), *arguments, **options)
 
@@ -95,7 +141,7 @@ class Fits(Predicts):
         training: bool = True,
     ) -> Tensor:
         if sample_weight is not None:
-            raise TfdetError("Detection losses take no sample weights.")
+            raise TfdetError("Detection losses take no sample weights. Remove `sample_weight`.")
         if isinstance(self.loss, DetectionLoss):
             parts = self.loss.parts(y, y_pred)
         else:
@@ -105,7 +151,8 @@ class Fits(Predicts):
         totals = replicas.total(ops.stop_gradient(ops.append(shares, images[None])))
         for index, tracker in enumerate(self._part_trackers):
             tracker.update_state(totals[index], sample_weight=totals[-1])
-        # Replicas add their gradients together. Each has its own, but all report the same loss.
+        # Every replica reports the whole batch's loss, but takes the gradient of its own share
+        # only, because the replicas' gradients are summed.
         own = replicas.weighted(ops.sum(shares))
         reported = (ops.sum(totals[:-1]) + sum(self.losses)) / replicas.count()
         return reported + (own - ops.stop_gradient(own))

@@ -1,4 +1,4 @@
-"""keras-cv's batches as ours."""
+"""Convert keras-cv's batches to the format that tfdet's models take."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ NOT_CORNERS = (
 
 
 def as_our_batches(data: Any, stride: int | None) -> Any:
-    """Convert the data if it is keras-cv's, and return any other as it is."""
+    """Convert a dataset in keras-cv's format. Return any other data unchanged."""
     return from_keras_cv(data, stride=stride) if _is_keras_cv(data) else data
 
 
@@ -31,12 +31,31 @@ def _is_keras_cv(data: Any) -> bool:
 def from_keras_cv(
     dataset: tf.data.Dataset, bounding_box_format: str = "xyxy", stride: int | None = 32
 ) -> tf.data.Dataset:
-    """Return `(images, {"boxes", "labels"})` batches. `fit` does this itself for "xyxy".
+    """Convert a dataset of keras-cv batches to tfdet's format.
+
+    `fit` does this automatically for "xyxy" boxes, so you only need it for other box formats. If
+    the converted boxes are not corners in pixels, reading the result fails with TensorFlow's
+    `InvalidArgumentError`.
 
     Args:
-        dataset: Batches of `{"images", "bounding_boxes": {"boxes", "classes"}}`, or of the two as
-            a pair, ragged or dense. Images are RGB 0-255.
-        stride: Ragged images are padded, below and to the right, to a multiple of this.
+        dataset: Batches of `{"images": images, "bounding_boxes": {"boxes", "classes"}}`, or of
+            `(images, {"boxes", "classes"})` pairs, ragged or dense. Images are RGB from 0 to 255.
+        bounding_box_format: Keras's name for the format of the boxes, such as "xywh" or "rel_xyxy".
+        stride: Ragged images are padded at the bottom and right to a multiple of this. None pads
+            them only to the size of the batch's largest image.
+
+    Returns:
+        A dataset of `(images, {"boxes", "labels"})` batches, with boxes as `x0, y0, x1, y1` in
+        pixels and padding labelled -1. A batch without boxes becomes just its images.
+
+    Example:
+        ```python
+        import tensorflow as tf
+
+        truth = {"boxes": [[[8.0, 8.0, 32.0, 24.0]]], "classes": [[0]]}
+        batch = {"images": tf.zeros((1, 64, 64, 3)), "bounding_boxes": truth}
+        batches = tfdet.from_keras_cv(tf.data.Dataset.from_tensors(batch), "xywh")
+        ```
     """
     import tensorflow as tf
 

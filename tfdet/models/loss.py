@@ -1,4 +1,4 @@
-"""What the losses of all families share."""
+"""The base class and helpers of every family's loss."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -14,17 +14,18 @@ from tfdet.ops.boxes import sizes
 
 
 def targets(y_true: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Return float32 boxes and int32 labels. Padding comes out with label -1 and an all-zero box.
+    """Return the ground truth as float32 boxes and int32 labels, with uniform padding.
 
-    A row is padding if its label is negative, or its box has no area. A box that reaches to
-    infinity says only that the class is in the image, and comes out all zero with its label.
+    A row is padding if its label is negative or its box has no area. It is returned with the label
+    -1 and an all-zero box. An infinite box means that the class is somewhere in the image. It keeps
+    its label, and its box becomes all zeros.
     """
     boxes = ops.cast(ops.convert_to_tensor(y_true["boxes"]), "float32")
     labels = ops.cast(ops.convert_to_tensor(y_true["labels"]), "int32")
     is_real = (labels >= 0) & ops.all(sizes(boxes) > 0, axis=-1)
     is_located = is_real & ops.all(ops.isfinite(boxes), axis=-1)
     boxes, labels = ops.where(is_located[..., None], boxes, 0.0), ops.where(is_real, labels, -1)
-    # One more row of padding, so that a batch with no objects at all is no special case.
+    # Add one row of padding, so that a batch without objects needs no special handling.
     labels = ops.pad(labels, [(0, 0), (0, 1)], constant_values=-1)
     return ops.pad(boxes, [(0, 0), (0, 1), (0, 0)]), labels
 
@@ -38,7 +39,7 @@ def softmax_cross_entropy(slots: Tensor, logits: Tensor) -> Tensor:
 
 
 def part_weights(names: Sequence[str], loss_weights: Any) -> list[float]:
-    """Return a weight for each named part of a loss, from what `compile` was given."""
+    """Return one weight for each named part of a loss, given `compile`'s `loss_weights`."""
     weights: Any = 1 if loss_weights is None else loss_weights
     if isinstance(weights, Mapping):
         by_name = {key if key in names else f"{key}_loss": x for key, x in weights.items()}
@@ -54,13 +55,27 @@ def part_weights(names: Sequence[str], loss_weights: Any) -> list[float]:
 
 
 class DetectionLoss(keras.losses.Loss):
-    """A loss that assigns its own targets and is the sum of named parts.
+    """The base class of the detection losses. Each is a sum of named parts, which `fit` logs.
 
-    `y_true` is `{"boxes": (batch, n, 4), "labels": (batch, n)}`, in pixels of the input and padded
-    with label -1 or with empty boxes. `y_pred` is the network's raw output.
+    `y_true` is `{"boxes": (batch, n, 4), "labels": (batch, n)}`, with boxes as `x0, y0, x1, y1` in
+    input pixels. Padding rows have the label -1 or an empty box. `y_pred` is the network's raw
+    output. The loss itself matches the predictions to the ground truth.
+
+    To write your own, set `part_names` and implement `compute`.
 
     Args:
-        decoder: The model's `decoder`, for a loss that needs it. `Detector.compile` fills it in.
+        decoder: The model's `decoder`, for a loss that needs it. `Detector.compile` sets it, so
+            pass it only if you call the loss yourself.
+        name: The name of the loss.
+
+    Example:
+        ```python
+        class OutputPenalty(tfdet.losses.DetectionLoss):
+            part_names = ("penalty_loss",)
+
+            def compute(self, boxes, labels, outputs):
+                return (sum(keras.ops.mean(x**2) for x in keras.tree.flatten(outputs)),)
+        ```
     """
 
     part_names: tuple[str, ...]
@@ -69,7 +84,7 @@ class DetectionLoss(keras.losses.Loss):
         super().__init__(name=name, dtype="float32")
         self.decoder = decoder
         self.seeds: keras.random.SeedGenerator | None = None
-        """For a loss that samples. `compile` lends it the model's, as only layers have state."""
+        """Seeds for random sampling. `compile` sets the model's, as only layers can own state."""
 
     def __copy__(self) -> Self:
         # Keras would copy it through its config, which lacks the arguments of a subclass.
@@ -82,13 +97,22 @@ class DetectionLoss(keras.losses.Loss):
         return dict(zip(self.part_names, self.compute(*targets(y_true), y_pred), strict=True))
 
     def compute(self, boxes: Tensor, labels: Tensor, outputs: Any) -> tuple[Tensor, ...]:
-        """Return the parts. Replicas' results are averaged, so divide by `replicas.divisor`."""
+        """Return a scalar for each of `part_names`, in that order.
+
+        The replicas' results are averaged, so normalise sums with `replicas.divisor`.
+
+        Args:
+            boxes: `(batch, objects, 4)` ground-truth boxes. Padding is all zeros.
+            labels: `(batch, objects)` class indices. Padding is -1.
+            outputs: The network's raw outputs.
+        """
         raise NotImplementedError
 
     def required_decoder(self) -> Any:
         if self.decoder is None:
             raise TfdetError(
-                "Give this loss to `model.compile`, or pass it `decoder=model.decoder`."
+                "This loss needs the model's decoder. Give the loss to `model.compile`, or pass it "
+                "`decoder=model.decoder`."
             )
         return self.decoder
 
@@ -96,9 +120,10 @@ class DetectionLoss(keras.losses.Loss):
         return sum(self.parts(y_true, y_pred).values())
 
     def __call__(self, y_true: dict[str, Tensor], y_pred: Any, sample_weight: Any = None) -> Tensor:
-        # The base class would cast the labels to float and expect like structures.
+        # Keras's version would cast the labels to float, and needs `y_true` and `y_pred` to have
+        # the same structure.
         if sample_weight is not None:
-            raise TfdetError("Detection losses take no sample weights.")
+            raise TfdetError("Detection losses take no sample weights. Remove `sample_weight`.")
         return self.call(y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:

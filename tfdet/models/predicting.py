@@ -22,7 +22,7 @@ DEFAULT_BATCH = 32
 
 
 class Predicts(Network):
-    """Returns boxes from `predict` and `detect`, where calling the model gives raw outputs."""
+    """Makes `predict` and `detect` return boxes. Calling the model still gives raw outputs."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -36,9 +36,36 @@ class Predicts(Network):
         self._inference = GraphCache()
 
     def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
+        """Detect objects in batches of equally sized images, and return padded arrays.
+
+        Images are padded to a multiple of the model's stride, but are not resized. For files or
+        images of different sizes, use `detect`.
+
+        Args:
+            x: `(batch, height, width, 3)` RGB images from 0 to 255, or a dataset of such batches.
+            *arguments: Further positional arguments of `keras.Model.predict`.
+            **options: Keyword arguments of `keras.Model.predict`, such as `batch_size`.
+
+        Returns:
+            A dict of `boxes` `(batch, n, 4)`, `scores` `(batch, n)`, `labels` `(batch, n)` and
+            `count` `(batch,)`, where `n` is `settings.max_detections`. Boxes are `x0, y0, x1, y1`
+            in pixels of `x`, best first, down to a score of 0.001. Rows after an image's `count`
+            are zeros with the label -1.
+
+        Raises:
+            TfdetError: If the network cannot take images of this size.
+
+        Example:
+            ```python
+            model = tfdet.load("runs/cells/model.keras")
+            photo = keras.utils.load_img("photo.jpg", target_size=(128, 128))
+            found = model.predict(keras.utils.img_to_array(photo)[None])
+            print(found["boxes"][found["scores"] > 0.5])
+            ```
+        """
         is_one_batch = isinstance(x, np.ndarray) and 0 < len(x) <= DEFAULT_BATCH
         if is_one_batch and not arguments and options.keys() <= {"verbose"} and self.is_alone:
-            return self.predict_on_batch(x)  # Keras would take longer to make a dataset of it
+            return self.predict_on_batch(x)  # faster, as Keras does not build a dataset
         return super().predict(as_our_batches(x, self.settings.stride), *arguments, **options)
 
     def predict_step(self, *arguments: Any) -> Any:
@@ -46,7 +73,8 @@ class Predicts(Network):
         images, _, _ = keras.utils.unpack_x_y_sample_weight(data)
         if not state:
             return self._predict(images)
-        ((trained, fixed),) = state  # JAX passes the variables in, and takes the second lot back
+        # On JAX, Keras passes the variables in and expects the non-trainable ones back.
+        ((trained, fixed),) = state
         variables = *self.trainable_variables, *self.non_trainable_variables
         with keras.StatelessScope(list(zip(variables, (*trained, *fixed), strict=True))):
             return self._predict(images), fixed

@@ -1,4 +1,4 @@
-"""A network's last convolutions, and how they change for other classes."""
+"""A network's output layers, and how to adapt them to a different list of classes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -23,11 +23,15 @@ class Predictor(ConvBlock):
         self.anchors = anchors
 
     def for_classes(self, sources: Sequence[int | None]) -> Self:
-        """Return a built layer whose class `i` is this one's `sources[i]`, or is fresh if None."""
+        """Return a built layer for a new list of classes.
+
+        New class `i` copies the weights of old class `sources[i]`, or is initialised afresh if that
+        is None. A layer with no class outputs returns itself.
+        """
         return self
 
     def _remade(self, kept: Mapping[int, int], **changes: Any) -> Self:
-        """Return a copy of another width, in which each anchor keeps the `{new: old}` values."""
+        """Return a copy with a changed config. `kept` maps each anchor's new outputs to old."""
         layer = self.from_config(self.get_config() | changes)
         layer.build((None, None, None, self.kernel.shape[2]))
         for old, new in zip(self.weights, layer.weights, strict=True):
@@ -44,11 +48,11 @@ class Predictor(ConvBlock):
 
 @keras.saving.register_keras_serializable("tfdet")
 class AnchorOutput(Predictor):
-    """Gives `(batch, rows * columns * anchors, values)`."""
+    """A predictor whose output is reshaped to `(batch, rows * columns * anchors, values)`."""
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
-        # Start from the anchors themselves, however large the features are.
+        # Small weights keep the first predictions close to the anchors, even for large features.
         self.kernel.assign(self.kernel * 0.1)
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
@@ -69,9 +73,10 @@ class AnchorOutput(Predictor):
 
 @keras.saving.register_keras_serializable("tfdet")
 class SlotOutput(AnchorOutput):
-    """Gives `per_slot` values for the background, then for each class, then for any spare slots.
+    """A predictor with `per_slot` values for each slot of a softmax.
 
-    Spare slots belong to no class, but take part in the softmax. torchvision's COCO models have 10.
+    The slots are the background, then the classes, then any spare slots. A spare slot has no class
+    but takes part in the softmax. torchvision's COCO models have 10, for unused category IDs.
     """
 
     def __init__(self, anchors: int, slots: int, per_slot: int = 1, **kwargs: Any) -> None:
@@ -93,7 +98,7 @@ class SlotOutput(AnchorOutput):
 
 
 def knows_a_class(model: keras.Model) -> bool:
-    """Whether the bias of any of a detector's classes has left the value that it starts from."""
+    """Return whether any class output is trained, judging by whether its bias has changed."""
     own = range(len(model.class_names))
     return any(
         (

@@ -14,7 +14,7 @@ from tfdet.models.detector import FORMAT_VERSION, Detector
 def load_keras(path: Path) -> Detector:
     """Load without the optimizer, and without running any code from the file."""
     try:
-        with zipfile.ZipFile(path) as archive:  # first, as a newer file may be of a new family
+        with zipfile.ZipFile(path) as archive:  # version first: a new family would not load
             config = json.loads(archive.read("config.json"))["config"]
         check_format(path, config.get("format_version", 1), FORMAT_VERSION)
         model = keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)
@@ -29,6 +29,6 @@ def load_keras(path: Path) -> Detector:
 
 
 def save_keras(model: Detector, path: Path) -> None:
-    """Save without the optimizer. A failure leaves any earlier file whole."""
+    """Save without the optimizer. If saving fails, an existing file is left intact."""
     with written_whole(path) as draft:
         (model.twin() if model.compiled else model).save(draft)

@@ -1,8 +1,8 @@
-"""Operations on boxes, in `keras.ops`. No shape here depends on data."""
+"""Detection operations written in `keras.ops`. Output shapes never depend on tensor values."""
 
 from typing import Any
 
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""
 
-import keras  # noqa: E402, F401  (here, so that the registration hook meets no half-imported module)
+import keras  # noqa: E402, F401  (here, or the registration hook would see half-imported modules)

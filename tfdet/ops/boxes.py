@@ -1,4 +1,4 @@
-"""Box geometry. Boxes are `(..., 4)` as `x0, y0, x1, y1`, and pairs of them broadcast."""
+"""Box geometry. Boxes are `(..., 4)` as `x0, y0, x1, y1`. Functions of two boxes broadcast."""
 
 import math
 
@@ -10,7 +10,7 @@ EPSILON = 1e-9
 
 
 def corners(boxes: Tensor) -> list[Tensor]:
-    # A split, because the gradient of each slice would be a full-size tensor.
+    # Split rather than slice, because each slice's gradient would be a full-size tensor.
     return ops.split(boxes, 2, axis=-1)
 
 
@@ -46,12 +46,12 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def shape_iou(a: Tensor, b: Tensor) -> Tensor:
-    """Return the IoU of `(..., 2)` sizes, as if their boxes had one centre."""
+    """Return the IoU of `(..., 2)` widths and heights, as if the boxes had the same centre."""
     return iou(from_centres(0.0, a), from_centres(0.0, b))
 
 
 def complete_iou(a: Tensor, b: Tensor) -> Tensor:
-    """Return CIoU: the IoU, less penalties for the distance of centres and for aspect ratio."""
+    """Return CIoU: the IoU minus penalties for centre distance and aspect ratio difference."""
     (a_low, a_high), (b_low, b_high) = corners(a), corners(b)
     hull = ops.maximum(a_high, b_high) - ops.minimum(a_low, b_low)
     distance = _squared_length(centres(a) - centres(b)) / (_squared_length(hull) + EPSILON)

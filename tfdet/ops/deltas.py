@@ -1,4 +1,4 @@
-"""A box as offsets from a reference box, as SSD and Faster R-CNN predict it."""
+"""Encode boxes as offsets (deltas) from reference boxes, as SSD and Faster R-CNN predict them."""
 
 import math
 
@@ -8,7 +8,7 @@ from tfdet.ops import Tensor
 from tfdet.ops.boxes import centres, corners, from_centres, sizes
 
 Weights = tuple[float, float]
-"""What the centre's offsets and the logarithms of the size are multiplied by."""
+"""The scale factors for the centre offsets and for the log size ratios."""
 
 PLAIN: Weights = (1.0, 1.0)
 MAGNIFIED: Weights = (10.0, 5.0)
@@ -33,7 +33,7 @@ def decode(deltas: Tensor, references: Tensor, weights: Weights) -> Tensor:
 
 
 def smooth_l1(deltas: Tensor, targets: Tensor, beta: float) -> Tensor:
-    """Return each box's error: squared up to `beta`, and linear beyond."""
+    """Return each box's smooth L1 loss, which is quadratic up to `beta` and linear beyond."""
     error = ops.abs(deltas - targets)
     near = ops.minimum(error, beta)
     return ops.sum(ops.square(near) / (2 * beta) + error - near, axis=-1)

@@ -9,7 +9,11 @@ from tfdet.ops import Tensor
 
 
 def pad_images(images: Tensor, before: Tensor, after: Tensor, colour: Sequence[float]) -> Tensor:
-    """Add `(rows, columns)` of an RGB colour above and to the left, and below and to the right."""
+    """Pad the images with an RGB colour.
+
+    `before` is the `(rows, columns)` to add at the top and left, and `after` at the bottom and
+    right.
+    """
     margins = [(0, 0), (before[0], after[0]), (before[1], after[1]), (0, 0)]
     shift = np.array(colour, "float32")
     return ops.pad(images - shift, margins) + shift

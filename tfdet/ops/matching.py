@@ -1,4 +1,7 @@
-"""Decide which object each prediction answers for."""
+"""Match anchors or predictions to ground-truth objects.
+
+A matcher returns "owners": for each anchor, the index of its object, `BACKGROUND` or `IGNORED`.
+"""
 
 from collections.abc import Callable
 
@@ -8,22 +11,52 @@ from tfdet.ops import Tensor
 from tfdet.ops.boxes import iou
 
 BACKGROUND, IGNORED = -1, -2
-"""The owners of a prediction that answers for no object."""
+"""The values for unmatched anchors: a negative example, and one that the loss leaves out."""
 CHUNK = 16
 
 
 def overlaps(boxes: Tensor, anchors: Tensor) -> Tensor:
-    """Return the `(batch, objects, anchors)` IoU. Empty boxes, as padding is, match nothing."""
+    """Return the IoU of every object with every anchor.
+
+    Args:
+        boxes: `(batch, objects, 4)` ground truth. Empty boxes, such as padding, have an IoU of 0.
+        anchors: `(batch, anchors, 4)` boxes.
+
+    Returns:
+        `(batch, objects, anchors)` IoUs.
+    """
     return iou(boxes[:, :, None], anchors[:, None])
 
 
 def match_by_threshold(quality: Tensor, threshold: float) -> Tensor:
-    """From `overlaps`, return each anchor's best object, or background if that is too poor."""
+    """Match each anchor to the object with the highest IoU, if that reaches `threshold`.
+
+    Args:
+        quality: `(batch, objects, anchors)` IoUs, from `overlaps`.
+        threshold: The lowest IoU of a match.
+
+    Returns:
+        `(batch, anchors)` object indices, with `BACKGROUND` for unmatched anchors.
+    """
     return ops.where(ops.max(quality, axis=1) >= threshold, ops.argmax(quality, axis=1), BACKGROUND)
 
 
 def match_anchors(boxes: Tensor, anchors: Tensor, low: float, high: float) -> Tensor:
-    """Match each anchor from IoU `high`, or if it is some object's best; ignore it from `low`."""
+    """Match anchors to objects by the rule of Faster R-CNN's RPN.
+
+    An anchor is positive if its highest IoU reaches `high`, or if it is some object's best anchor
+    (ties included). A positive anchor is matched to the object that it overlaps most.
+
+    Args:
+        boxes: `(batch, objects, 4)` ground truth, padded with empty boxes.
+        anchors: `(batch, anchors, 4)` boxes.
+        low: Other anchors are `BACKGROUND` below this IoU, and `IGNORED` otherwise.
+        high: The IoU from which an anchor is positive.
+
+    Returns:
+        `(batch, anchors)` object indices, `BACKGROUND` or `IGNORED`. For example, with thresholds
+        of 0.3 and 0.7, IoUs of `[0.8, 0.5, 0.1]` with one object give `[0, IGNORED, BACKGROUND]`.
+    """
 
     def favourites(quality: Tensor, rows: Tensor) -> Tensor:
         bar = ops.maximum(ops.max(quality, axis=2, keepdims=True), 1e-12)
@@ -35,9 +68,18 @@ def match_anchors(boxes: Tensor, anchors: Tensor, low: float, high: float) -> Te
 
 
 def match_multibox(boxes: Tensor, anchors: Tensor, threshold: float) -> Tensor:
-    """Give each object its best anchor, and any other anchor to an object within `threshold`.
+    """Match anchors to objects by SSD's rule.
 
-    Of two objects with one best anchor, the later gets it, as in torchvision.
+    Each object first gets its best anchor. If two objects have the same best anchor, the later one
+    gets it, as in torchvision. Every other anchor goes to the object that it overlaps most.
+
+    Args:
+        boxes: `(batch, objects, 4)` ground truth, padded with empty boxes.
+        anchors: `(batch, anchors, 4)` boxes.
+        threshold: The lowest IoU of a match, except for an object's best anchor.
+
+    Returns:
+        `(batch, anchors)` object indices, with `BACKGROUND` for unmatched anchors.
     """
 
     def claims(quality: Tensor, rows: Tensor) -> Tensor:
@@ -52,12 +94,17 @@ def match_multibox(boxes: Tensor, anchors: Tensor, threshold: float) -> Tensor:
 def _scan_objects(
     boxes: Tensor, anchors: Tensor, mark: Callable[[Tensor, Tensor], Tensor]
 ) -> tuple[Tensor, ...]:
-    """Return each anchor's best IoU, the object that has it, and the highest mark that it got.
-
-    Objects go a few at a time, as a full table of overlaps can take gigabytes.
+    """Compare the anchors with `CHUNK` objects at a time, as a full IoU table can take gigabytes.
 
     Args:
-        mark: From some objects' `overlaps` and their indices to an integer for each anchor.
+        boxes: `(batch, objects, 4)` ground truth.
+        anchors: `(batch, anchors, 4)` boxes.
+        mark: Takes a chunk's `(batch, CHUNK, anchors)` IoUs and `(CHUNK,)` object indices, and
+            returns `(batch, anchors)` integers.
+
+    Returns:
+        Three `(batch, anchors)` tensors: each anchor's highest IoU, the index of the object with
+        that IoU, and the maximum of `mark` over all chunks.
     """
     objects = ops.shape(boxes)[1]
 
@@ -88,15 +135,16 @@ def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def settle_claims(claims: Tensor, strengths: Tensor, predictions: Tensor) -> Tensor:
-    """Give each prediction to the object with the strongest claim on it.
+    """Resolve conflicts by giving each prediction to the object with the strongest claim.
 
     Args:
-        claims: `(batch, objects, ...)` indices of predictions.
-        strengths: `(batch, objects, ...)`; a negative strength is no claim.
-        predictions: How many there are in an image.
+        claims: `(batch, objects, ...)` indices of the predictions that each object asks for.
+        strengths: `(batch, objects, ...)` priorities. A negative one means no claim, and the later
+            object wins a tie.
+        predictions: The number of predictions in an image.
 
     Returns:
-        `(batch, predictions)` indices of objects, and -1 where no object claims.
+        `(batch, predictions)` object indices, with -1 for unclaimed predictions.
     """
     batch, objects, *rest = ops.shape(claims)
     slots = _flatten_indices(claims, predictions)

@@ -1,4 +1,4 @@
-"""From candidate boxes and class scores to the final detections of one image."""
+"""Non-maximum suppression (NMS): from one image's candidate boxes to its final detections."""
 
 import keras
 from keras import ops
@@ -10,7 +10,11 @@ from tfdet.ops.boxes import iou, sizes
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES, MAX_CANDIDATES = 3000, 20_000
 SECOND_CLASS_SHARE = 0.2
-"""Below the default score, so that an object gets one box. Dropping second guesses costs AP."""
+"""Caps the score of an object's second class, as a fraction of its best score.
+
+This is below the default score threshold, so an object gets one box by default. Dropping second
+classes altogether would lower AP.
+"""
 
 
 def select_detections(
@@ -24,20 +28,25 @@ def select_detections(
     single_label: bool = False,
     wanted: Tensor = None,
 ) -> dict[str, Tensor]:
-    """Run non-maximum suppression within each class. One box may be kept for several classes.
+    """Run NMS on one image's candidates. One box may be kept for several classes.
 
     Args:
-        boxes: `(n, 4)`, or `(n, classes, 4)` for a box of each class; no coordinate is negative.
-        scores: `(n, classes)`.
-        vote: Move each kept box to the score-weighted mean of its near-duplicates.
-        within_class: If not, a box suppresses those of every class.
-        single_label: Let a second class on an object score at most a fifth of the first.
+        boxes: `(n, 4)`, or `(n, classes, 4)` if each class has its own box. Coordinates must not be
+            negative.
+        scores: `(n, classes)` class scores.
+        min_score: Only scores above this are kept.
+        max_iou: A box is suppressed if its IoU with a better box is above this.
+        limit: The number of rows in the result.
+        vote: Whether to move each kept box to the score-weighted mean of its near-duplicates.
+        within_class: Whether a box suppresses only boxes of its own class.
+        single_label: Whether to cap an object's other classes at a fifth of its best score.
         wanted: `(classes,)`, with a 1 for each class to keep and a 0 for the others.
 
     Returns:
-        `boxes`, `scores` and `labels` with `limit` rows, best first, and the `count` of real rows.
-        The other rows are zeros with label -1. `cut` is the score at which NMS ran out of rows,
-        or -1 if it did not.
+        A dict of `boxes` `(limit, 4)`, `scores` `(limit,)` and `labels` `(limit,)`, best first, and
+        two scalars. `count` is the number of real rows, and the rest are zeros with the label -1.
+        `cut` is the lowest score kept if NMS reached `limit` with candidates left, and otherwise
+        -1.
     """
     classes = scores.shape[1]
     if single_label:
@@ -47,7 +56,7 @@ def select_detections(
         scores = scores * wanted
     budget = _smaller(CANDIDATES_PER_DETECTION * limit, MAX_CANDIDATES)
     budget = _larger(budget, _larger(limit, MIN_CANDIDATES))
-    # The best (box, class) pairs all lie in the best boxes, and this spares sorting every pair.
+    # The best (box, class) pairs all belong to the best boxes, so only those pairs need sorting.
     floor = ops.minimum(min_score, LOWEST_SCORE) if vote else min_score
     _, rows = _best_above(floor, ops.max(scores, axis=1), budget)
     scores, pairs = _best_above(floor, ops.reshape(_rows(scores, rows), (-1,)), budget)
@@ -65,7 +74,7 @@ def select_detections(
         winners = ops.matmul(weights, boxes) / ops.maximum(
             ops.sum(weights, 1, keepdims=True), 1e-20
         )
-        winners = ops.minimum(winners, ops.max(boxes, axis=0))  # rounding must not cross the edge
+        winners = ops.minimum(winners, ops.max(boxes, axis=0))  # undo rounding past the edge
     ranks = ops.arange(limit, dtype="int32")
     real = ranks < count
     is_full = (count >= limit) & (ops.shape(scores)[0] > count)
@@ -87,16 +96,17 @@ def select_detections(
 
 
 def _demoted(scores: Tensor, rivals: Tensor) -> Tensor:
-    """Cap each score that has a better rival, which is -1 where it has none."""
+    """Cap each score at a fraction of its rival's score. `rivals` is -1 where there is none."""
     return ops.where(rivals > 0, ops.minimum(scores, SECOND_CLASS_SHARE * rivals), scores)
 
 
 def nms(
     boxes: Tensor, scores: Tensor, min_score: Tensor, max_iou: Tensor, limit: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Return `limit` indices, best first and padded with zeros, and how many are real.
+    """Run class-agnostic NMS on `(n, 4)` boxes and `(n,)` scores. Empty boxes are never kept.
 
-    A box with no area is never kept.
+    Returns:
+        The `(limit,)` indices of the kept boxes, best first and padded with zeros, and their count.
     """
     # TFLite's kernel would fill every remaining row with the first empty box that it keeps.
     scores = ops.where(ops.min(sizes(boxes), axis=1) > 0, scores, -1.0)
@@ -104,7 +114,7 @@ def nms(
         return portable_nms(boxes, scores, min_score, max_iou, limit)
     import tensorflow as tf
 
-    # The one form that is right both under XLA and as a TFLite builtin.
+    # This is the only NMS op that is correct both under XLA and as a TFLite builtin.
     kept, count = tf.raw_ops.NonMaxSuppressionV4(
         boxes=boxes,
         scores=scores,
@@ -133,22 +143,29 @@ def portable_nms(
 
 
 def set_apart(boxes: Tensor, labels: Tensor) -> Tensor:
-    """Move each class to a tile of its own, in rows: one line would use up float32's digits."""
+    """Shift the boxes so that different labels never overlap, which makes one NMS per-class.
+
+    The offsets form a grid, because offsets along one line would grow too large for float32.
+    """
     column, row = ops.cast(labels % 32, "float32"), ops.cast(labels // 32, "float32")
     return boxes + ops.stack([column, row, column, row], axis=1) * (ops.max(boxes) + 1)
 
 
 def best(values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the largest values along the last axis and their indices: `most`, or all."""
+    """Return up to `most` of the largest values along the last axis, and their indices."""
     available = ops.shape(values)[-1]
     return ops.top_k(values, _smaller(available, most))
 
 
 def _best_above(floor: Tensor, values: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
-    """As `best`. Where `most` is no fixed shape anyway, spare sorting what cannot be kept."""
+    """Return the top values and their indices, as `best` does.
+
+    If `most` is a tensor, the shape is dynamic anyway, so values up to `floor` are dropped first to
+    save sorting them.
+    """
     if isinstance(most, int):
         return best(values, most)
-    import tensorflow as tf  # only its graphs come here, and `ops.nonzero` is no TFLite builtin
+    import tensorflow as tf  # only TF graphs get here, and TFLite lacks `ops.nonzero`
 
     places = tf.cast(tf.where(values[1:] > floor), "int32")[:, 0] + 1
     places = tf.concat([[0], places], axis=0)  # never empty, as NMS pads with this index
@@ -157,7 +174,7 @@ def _best_above(floor: Tensor, values: Tensor, most: Tensor) -> tuple[Tensor, Te
 
 
 def _larger(a: Tensor, b: Tensor) -> Tensor:
-    """Keep Python integers as they are: shapes must be static wherever they can."""
+    """Return the maximum, as a Python integer if both are, so that shapes stay static."""
     return max(a, b) if isinstance(a, int) and isinstance(b, int) else ops.maximum(a, b)
 
 

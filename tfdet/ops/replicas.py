@@ -1,4 +1,4 @@
-"""Sums and random numbers over a whole batch, when replicas each hold a part of it."""
+"""Sums and random numbers over a whole batch that `tf.distribute` splits among replicas."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,12 +32,15 @@ def stacked(x: Tensor) -> Tensor:
 
 
 def divisor(items: Tensor) -> Tensor:
-    """Return what each replica divides its sum by, so that their mean is over all the items."""
+    """Return the divisor that makes the mean of the replicas' sums a mean over all items.
+
+    `items` is this replica's own count, for example of images or of matched anchors.
+    """
     return ops.maximum(total(ops.cast(items, "float32")), 1.0) / count()
 
 
 def uniform(shape: Sequence[Tensor], seeds: keras.random.SeedGenerator | None) -> Tensor:
-    """Return this replica's rows of what one device would draw for the whole batch."""
+    """Return this replica's rows of the random numbers that one device would draw for the batch."""
     if count() == 1:
         return keras.random.uniform(shape, dtype="float32", seed=seeds)
     sizes = ops.cast(stacked(ops.cast(shape[0], "float32")), "int32")
@@ -49,12 +52,13 @@ def uniform(shape: Sequence[Tensor], seeds: keras.random.SeedGenerator | None) -
 
 
 def weighted(x: Tensor) -> Tensor:
+    """Return `x`, or zero if this replica's batch is a placeholder (see `counting`)."""
     return x * _weight.get()
 
 
 @contextmanager
 def counting(real: Tensor) -> Iterator[None]:
-    """Unless `real`, this replica's batch stands in for an empty one, and counts for nothing."""
+    """Leave this replica out of all totals if `real` is False, as its batch is a placeholder."""
     token = _weight.set(ops.cast(real, "float32"))
     try:
         yield

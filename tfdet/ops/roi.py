@@ -1,4 +1,4 @@
-"""Cut a fixed grid of features out of each region. Both ways agree with `torchvision.ops`."""
+"""RoIAlign and RoI max pooling. Both give the same results as `torchvision.ops`."""
 
 import math
 from collections.abc import Sequence
@@ -14,18 +14,21 @@ from tfdet.ops.sparse import weighted_rows
 BINS = 7
 SAMPLES = 2
 MAX_CELLS = 2048
-CANONICAL_SIDE, CANONICAL_LEVEL = 224, 4  # a region of ImageNet's size is read at stride 2**4
+CANONICAL_SIDE, CANONICAL_LEVEL = 224, 4  # a 224-pixel region is pooled at stride 2**4
 
 
 def roi_align(maps: Sequence[Tensor], strides: Sequence[int], rois: Tensor) -> Tensor:
-    """Return each bin's mean of 2x2 bilinear samples, from the map that suits the region's size.
+    """Pool each region into 7x7 bins, each the mean of 2x2 bilinear samples.
+
+    A region is read from the pyramid level that suits its size, as in the FPN paper.
 
     Args:
-        maps: `(batch, rows, columns, channels)`, at `strides` that double.
-        rois: `(batch, n, 4)` in pixels.
+        maps: One `(batch, rows, columns, channels)` feature map for each level.
+        strides: The stride of each map. Each must be twice the one before.
+        rois: `(batch, n, 4)` regions in input pixels.
 
     Returns:
-        float32 `(batch * n, 7, 7, channels)`.
+        float32 `(batch * n, 7, 7, channels)` features.
     """
     channels = maps[0].shape[-1]
     table = ops.concatenate([ops.reshape(x, (-1, channels)) for x in maps], axis=0)
@@ -69,10 +72,10 @@ def _bilinear_taps(low: Tensor, high: Tensor, length: Tensor) -> tuple[Tensor, T
 
 
 def roi_pool(features: Tensor, stride: int, rois: Tensor) -> Tensor:
-    """Return each bin's maximum over whole cells, as `(batch * n, 7, 7, channels)`.
+    """Max-pool `(batch, n, 4)` regions of one feature map into `(batch * n, 7, 7, channels)`.
 
-    Bins differ in size, and shapes must not. So the maxima of windows of a few sizes are found
-    everywhere, and each bin is covered by a fixed number of overlapping windows.
+    Bins vary in size, but tensor shapes must be static. So this first computes sliding-window
+    maxima for a few window sizes, then covers each bin with a fixed number of overlapping windows.
     """
     batch, rows, columns, channels = ops.shape(features)
     (y_taps, y_windows), (x_taps, x_windows) = (
@@ -100,7 +103,7 @@ def roi_pool(features: Tensor, stride: int, rois: Tensor) -> Tensor:
 
 
 def _windows(cells: int) -> tuple[int, list[int]]:
-    """Return how many windows cover a bin, and at most four lengths for them."""
+    """Return the number of windows that cover a bin on one axis, and up to four window lengths."""
     longest = min(cells, math.ceil((cells + 1) / BINS) + 2)
     taps = max(2, math.ceil(longest**0.25))
     return taps, [taps**power for power in range(4) if power == 0 or taps**power < longest]
@@ -122,8 +125,8 @@ def _running_maxima(x: Tensor, axis: int, taps: int, windows: list[int]) -> list
 def _cover(
     first: Tensor, last: Tensor, cells: Tensor, taps: int, windows: list[int]
 ) -> tuple[list[Tensor], Tensor, Tensor]:
-    """Return each bin's window starts, which length they have, and whether it holds any cell."""
-    # Looked up, because compilers divide by a constant with a product that rounds otherwise.
+    """Return each bin's window starts, the index of its window length, and if it is non-empty."""
+    # Use a lookup table, as compilers turn this division into a product that rounds differently.
     spans = ops.cast(ops.clip(last - first + 1, 1, MAX_CELLS - 1), "int32")
     bin_size = ops.take(np.arange(MAX_CELLS, dtype="float32") / BINS, spans)
     edges = bin_size * np.arange(BINS + 1, dtype="float32")

@@ -1,4 +1,4 @@
-"""Choose which of the many negatives a loss sees."""
+"""Sample the anchors or regions that a loss is computed on."""
 
 import keras
 from keras import ops
@@ -8,7 +8,16 @@ from tfdet.ops.matching import BACKGROUND
 
 
 def hardest(losses: Tensor, allowed: Tensor, counts: Tensor) -> Tensor:
-    """Return a `(batch, n)` mask of the `counts` largest of each row's allowed losses."""
+    """Select each image's highest losses, for hard negative mining.
+
+    Args:
+        losses: `(batch, n)` losses.
+        allowed: A `(batch, n)` mask of those that may be selected.
+        counts: `(batch,)`, the number to select in each image.
+
+    Returns:
+        A `(batch, n)` mask of the selected losses.
+    """
     order = ops.argsort(ops.where(allowed, -losses, 1.0), axis=1)
     return allowed & (ops.argsort(order, axis=1) < counts[:, None])
 
@@ -20,14 +29,18 @@ def balanced_sample(
     seeds: keras.random.SeedGenerator | None,
     by_object: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """Draw up to `positive_share` of `count` from the matched, and the rest from the background.
+    """Draw a random sample of positive (matched) and background anchors from each image.
 
     Args:
-        owners: `(batch, n)`, as the matchers return them.
-        by_object: Give each object the same chance, however many it is matched with.
+        owners: `(batch, n)` object indices, `BACKGROUND` or `IGNORED`, as the matchers return them.
+        count: The size of each image's sample.
+        positive_share: The largest fraction of the sample that may be positive.
+        seeds: The source of randomness.
+        by_object: Whether to give each object the same chance, however many matches it has.
 
     Returns:
-        `(batch, count)` indices, and a mask of those that are real: there may be too few.
+        `(batch, count)` indices, and a `(batch, count)` mask that is False for the padding that
+        fills the sample when there are too few candidates.
     """
 
     def padded_top(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -37,7 +50,8 @@ def balanced_sample(
     positives = noise
     if by_object:
         rivals = ops.sum(ops.cast(owners[:, None] == owners[:, :, None], "float32"), axis=2)
-        positives = 1 / (1 - rivals * ops.log(noise))  # ranks as noise**rivals, which underflows
+        # This sorts in the same order as `noise**rivals`, which would underflow.
+        positives = 1 / (1 - rivals * ops.log(noise))
     positives = ops.where(owners >= 0, positives, -1.0)
     bar, _ = padded_top(positives, max(1, int(count * positive_share)))
     chosen = positives >= ops.maximum(bar[:, -1:], 0.0)

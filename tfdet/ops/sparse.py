@@ -15,7 +15,7 @@ _plain = ContextVar("plain", default=False)
 
 @contextmanager
 def plain_ops_only() -> Iterator[None]:
-    """Have graphs traced in here do without the sparse kernel, which TFLite lacks."""
+    """Avoid the sparse kernel in graphs traced inside this context, as TFLite lacks it."""
     token = _plain.set(True)
     try:
         yield
@@ -33,7 +33,7 @@ def weighted_rows(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
 
 
 def _sparse_product(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-    """Many times faster on a CPU, as the gathered rows are never written out."""
+    """Use a sparse matmul. It is much faster on a CPU, as it never stores the gathered rows."""
     import tensorflow as tf
 
     outputs, taps = tf.shape(indices)[0], indices.shape[1]
@@ -45,7 +45,7 @@ def _sparse_product(table: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     )
 
     def backward(gradient: Tensor) -> Tensor:
-        # The op's own gradient adds up in whatever order its threads run, so no run would repeat.
+        # The op's own gradient sums in thread order, so training would not be reproducible.
         turned = tf.raw_ops.SparseMatrixTranspose(input=matrix, type=table.dtype)
         return tf.raw_ops.SparseMatrixMatMul(a=turned, b=gradient)
 
@@ -61,6 +61,6 @@ def _has_sparse_kernel() -> bool:
     is_outside_xla = attempt(
         lambda: tf.__internal__.get_enclosing_xla_context() is None,
         "TensorFlow's test for XLA compilation",
-        "RoIAlign does without its sparse kernel, which is slower",
+        "RoIAlign runs more slowly, without its sparse kernel",
     )
     return bool(is_outside_xla)

@@ -21,7 +21,7 @@ from tfdet.models.faster_rcnn.regions import RegionDecoder
 class Variant:
     decoder: RegionDecoder
     scales: Sequence[Sequence[int]]
-    """Of each level's anchors."""
+    """For each feature level, the square roots of its anchors' areas, in pixels."""
     body: Callable[[KerasTensor], KerasTensor]
     pyramid_width: int | None = 256
     normalize_pyramid: bool = False

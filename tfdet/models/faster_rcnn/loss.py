@@ -1,4 +1,4 @@
-"""The losses of the two stages, alone and together."""
+"""The losses of Faster R-CNN's two stages, separately and combined."""
 
 from typing import Any
 
@@ -22,9 +22,22 @@ BETA = 1 / 9
 
 @keras.saving.register_keras_serializable("tfdet")
 class RPNLoss(DetectionLoss):
-    """Objectness and box losses on a sample of each image's anchors, up to half of them objects.
+    """The loss of Faster R-CNN's region proposal network (RPN).
 
-    An anchor is an object from IoU 0.7, or if it is some object's best, and background under 0.3.
+    It is a binary cross-entropy for objectness and a smooth L1 loss for boxes, on a random sample
+    of each image's anchors of which up to half are positive. An anchor is positive if its IoU with
+    an object is at least 0.7, or if it is an object's best anchor. Otherwise it is negative below
+    an IoU of 0.3, and ignored above.
+
+    Args:
+        anchors: The number of anchors to sample in each image.
+        **kwargs: Passed to `DetectionLoss`, for example `name`.
+
+    Example:
+        ```python
+        model = tfdet.build_faster_rcnn(num_classes=3, variant="lite")
+        model.proposer().compile(loss=tfdet.losses.RPNLoss(anchors=128))
+        ```
     """
 
     part_names: tuple[str, ...] = ("objectness_loss", "proposal_loss")
@@ -53,17 +66,27 @@ class RPNLoss(DetectionLoss):
 
 @keras.saving.register_keras_serializable("tfdet")
 class FastRCNNLoss(DetectionLoss):
-    """Class and box losses on a sample of each image's regions, up to a quarter of them objects.
+    """The loss of Faster R-CNN's second stage, the Fast R-CNN head.
 
-    The model draws the sample with `sample`, runs its head there, and adds `regions`,
-    `region_logits` and `region_deltas` to its outputs. A batch whose `y` has `"proposals"`, as
-    `(batch, n, 4)` padded with zeros, is trained on those rather than on the model's own.
+    It is a softmax cross-entropy for classes and a smooth L1 loss for boxes, on a random sample of
+    each image's regions of which up to a quarter are positive (an IoU of at least 0.5).
+
+    The model draws the regions with `sample`, runs its head on them, and adds `regions`,
+    `region_logits` and `region_deltas` to its outputs. To train on your own proposals, add
+    `"proposals"` to the targets, as `(batch, n, 4)` boxes padded with zeros.
 
     Args:
-        regions: The size of an image's sample.
-        proposals: How many of the model's own proposals it is drawn from.
-        by_object: Give each object the same share of the sample. Otherwise small objects, which
-            draw few proposals at first, are seldom seen.
+        regions: The number of regions to sample in each image.
+        proposals: The number of RPN proposals to sample from.
+        by_object: Whether to give each object an equal share of the positive regions. Otherwise
+            small objects, which get few proposals early in training, are seldom sampled.
+        **kwargs: Passed to `DetectionLoss`, for example `name`.
+
+    Example:
+        ```python
+        model = tfdet.build_faster_rcnn(num_classes=3, variant="lite")
+        model.compile(loss=tfdet.losses.FastRCNNLoss(regions=128))
+        ```
     """
 
     part_names: tuple[str, ...] = ("class_loss", "box_loss")
@@ -77,7 +100,7 @@ class FastRCNNLoss(DetectionLoss):
         self.by_object = by_object
 
     def sample(self, boxes: Tensor, proposals: Tensor) -> Tensor:
-        """Return `(batch, regions, 4)` of the proposals and the objects, padded with zeros."""
+        """Sample `(batch, regions, 4)` zero-padded boxes from the proposals and ground truth."""
         pool = ops.concatenate([proposals, boxes], axis=1)
         owners = _match_regions(boxes, pool)
         drawn, real = balanced_sample(
@@ -113,7 +136,20 @@ class FastRCNNLoss(DetectionLoss):
 
 @keras.saving.register_keras_serializable("tfdet")
 class FasterRCNNLoss(RPNLoss, FastRCNNLoss):
-    """Both stages' losses, for joint training. It takes the arguments of both."""
+    """The sum of `RPNLoss` and `FastRCNNLoss`, which trains both stages together.
+
+    Args:
+        anchors: The number of anchors to sample in each image for the RPN.
+        **kwargs: The second stage's options: `regions` (how many to sample in each image, 512 by
+            default), `proposals` (how many to sample from, 2000 by default) and `by_object`
+            (whether objects get equal shares of the sample). `name` is also accepted.
+
+    Example:
+        ```python
+        model = tfdet.build_faster_rcnn(num_classes=3, variant="lite")
+        model.compile(loss=tfdet.losses.FasterRCNNLoss(anchors=256, regions=128))
+        ```
+    """
 
     part_names = RPNLoss.part_names + FastRCNNLoss.part_names
 

@@ -1,4 +1,4 @@
-"""Faster R-CNN as a `Detector`, and its first stage as another."""
+"""The Faster R-CNN detector, and its region proposal network as a detector of its own."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -28,7 +28,7 @@ from tfdet.ops.deltas import MAGNIFIED, decode
 
 @keras.saving.register_keras_serializable("tfdet")
 class RegionProposer(Detector):
-    """The first stage alone. Its one class is "any object"."""
+    """Faster R-CNN's first stage alone. It has one class, which stands for any object."""
 
     family = "faster-rcnn"
     proposes = True
@@ -43,9 +43,10 @@ class RegionProposer(Detector):
 
 @keras.saving.register_keras_serializable("tfdet")
 class FasterRCNN(Detector):
-    """Calling it runs the first stage; `head` is the second.
+    """A two-stage detector. Calling it runs the first stage only, and `head` is the second.
 
-    The raw outputs are `features`, `objectness`, `deltas` and `anchors`, each a list by level.
+    The raw outputs are `features`, `objectness`, `deltas` and `anchors`. Each is a list with one
+    tensor for each feature level.
     """
 
     family = "faster-rcnn"
@@ -72,7 +73,7 @@ class FasterRCNN(Detector):
 
     def summary(self, **options: Any) -> None:
         super().summary(**options)
-        self.head.summary(**options)  # it is counted above, but is not in the first stage's graph
+        self.head.summary(**options)  # the summary above counts the head but omits its layers
 
     def default_loss(self, recipe: str = "tuned") -> FasterRCNNLoss:
         if recipe != "paper":
@@ -84,10 +85,21 @@ class FasterRCNN(Detector):
         return self.get_layer("rpn")
 
     def proposer(self, count: int | None = None) -> RegionProposer:
-        """Return the first stage as a model of its own, which shares these layers.
+        """Return the region proposal network (RPN) as a detector of its own.
 
         Args:
-            count: How many boxes it proposes. By default, as many as the head sees.
+            count: The most boxes to propose for an image. By default, it is the number that the
+                second stage receives.
+
+        Returns:
+            A detector with one class, whose scores are objectness. It shares this model's layers,
+            so training either one changes both.
+
+        Example:
+            ```python
+            model = tfdet.build_faster_rcnn(num_classes=3, variant="lite", input_size=128)
+            proposals = model.proposer(count=50).detect("photo.jpg", score=0)
+            ```
         """
         decoder = self.decoder if count is None else self.decoder.with_count(count)
         settings = self.settings.updated(
@@ -118,7 +130,7 @@ class FasterRCNN(Detector):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        """Run the second stage here, as the regions that it learns from depend on the truth."""
+        """Run the second stage and return the loss. Its regions depend on the ground truth."""
         if isinstance(self.loss, FastRCNNLoss):
             if (proposals := y.get("proposals")) is None:
                 decoder = self.decoder.with_count(self.loss.proposals)
@@ -137,7 +149,7 @@ class FasterRCNN(Detector):
     def candidates_in(
         self, images: Tensor, extent: Tensor, regions: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """As `candidates`, for `(batch, n, 4)` regions in place of the model's own proposals."""
+        """Return boxes and scores before NMS, using `(batch, n, 4)` regions as the proposals."""
         regions = clip(regions, extent[0], extent[1])
         return self._within(extent, *self._classify(self(images), regions))
 
@@ -187,23 +199,53 @@ class FasterRCNN(Detector):
         classes: Sequence[str] | None = None,
         tile: Tile = False,
     ) -> Detections | list[Detections]:
-        """As `Detector.detect`. With `proposals`, the head runs on those: this is Fast R-CNN.
+        """Find objects in one or more images, optionally starting from your own proposals.
 
         Args:
-            proposals: For each image, `(n, 4)` boxes in its pixels, or `Detections`.
+            images: One image or several, of any sizes. An image is a path, encoded bytes, a PIL
+                image or an RGB array from 0 to 255.
+            score: The lowest score to keep.
+            iou: The NMS threshold. Of two boxes of one class with a higher IoU, the one with the
+                lower score is dropped. By default, it is the model's own.
+            max_detections: The most boxes to return for an image. By default, all that reach
+                `score` are returned, up to 5,000.
+            size: The input size to run at. By default, it is the model's own.
+            proposals: Regions to classify in place of the RPN's, as in Fast R-CNN. For one image,
+                they are a `Detections` or `(n, 4)` boxes as `x0, y0, x1, y1` in the image's pixels.
+                For several images, give a list with one entry for each.
+            classes: The names of the classes to find. By default, all classes are found.
+            tile: The size of the overlapping tiles to split a large image into. True uses the size
+                of the training images, and False turns tiling off.
+
+        Returns:
+            A `Detections` for one image, or a list of them for several.
+
+        Raises:
+            ImageError: If an image cannot be read.
+            TfdetError: If an option is invalid, if the proposals are malformed or do not match the
+                number of images, or if both `proposals` and `tile` are given.
+
+        Example:
+            ```python
+            model = tfdet.build_faster_rcnn(num_classes=3, variant="lite", input_size=128)
+            found = model.detect("photo.jpg", proposals=[[10, 10, 60, 80], [40, 20, 100, 90]])
+            ```
         """
         if proposals is None:
             return super().detect(
                 images, score, iou, max_detections, size, classes=classes, tile=tile
             )
         if tile:
-            raise TfdetError("Give proposals or a tile, not both.")
+            raise TfdetError("Give `proposals` or `tile`, not both.")
         if is_one_image(images):
             options = score, iou, max_detections, size
             return self.detect([images], *options, [proposals], classes=classes)[0]
         sources, regions = list(images), [_as_regions(boxes) for boxes in proposals]
         if len(sources) != len(regions):
-            raise TfdetError(f"There are {len(sources)} images, but proposals for {len(regions)}.")
+            raise TfdetError(
+                f"There are {len(sources)} images, but proposals for {len(regions)}. Give one set "
+                "of proposals for each image."
+            )
         graph = self._inference.get(self, on_regions=True)
 
         def find(index: int) -> Detections:

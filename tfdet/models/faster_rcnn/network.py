@@ -11,17 +11,17 @@ from tfdet.models.predictors import AnchorOutput, SlotOutput
 from tfdet.ops.roi import BINS
 
 RATIOS = (0.5, 1.0, 2.0)
-"""Of height to width."""
+"""The anchors' aspect ratios, as height over width."""
 
 
 def anchor_sizes(scales: Sequence[float]) -> list[list[float]]:
-    """Return a `(width, height)` for each ratio and scale, in even numbers of pixels."""
+    """Return a `(width, height)` for each ratio and scale, rounded to even pixels."""
     sizes = [(scale / ratio**0.5, scale * ratio**0.5) for ratio in RATIOS for scale in scales]
     return list((2 * np.rint(np.array(sizes) / 2)).tolist())
 
 
 def build_rpn(maps: Sequence[KerasTensor], anchors: int, depth: int) -> keras.Model:
-    """Return a model from the maps to each one's objectness logits and box deltas."""
+    """Return a model from feature maps to every level's objectness, then every level's deltas."""
     width = maps[0].shape[-1]
     hidden = [
         ConvBlock(width, 3, 1, "relu", normalize=False, name=f"conv{i}") for i in range(depth)

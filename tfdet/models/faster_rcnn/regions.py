@@ -1,4 +1,4 @@
-"""What happens between the two stages: from anchors to proposals, and on to pooled features."""
+"""The steps between Faster R-CNN's stages: choosing proposals and pooling their features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,15 +20,15 @@ from tfdet.ops.roi import roi_align, roi_pool
 @keras.saving.register_keras_serializable("tfdet")
 @dataclass(frozen=True)
 class RegionDecoder(Decoder):
-    """Faster R-CNN's `decoder`.
+    """Turns the RPN's outputs into proposals, and pools features for the second stage.
 
     Attributes:
-        strides: Of the maps that regions are pooled from.
-        align: RoIAlign, or else RoI max pooling.
-        count: How many proposals the head sees when detecting.
-        per_level: How many of each level's best anchors go into NMS.
-        iou: The threshold of that NMS, which is within each level.
-        weigh_scores: Multiply each class score by its proposal's objectness.
+        strides: The strides of the feature maps that regions are pooled from.
+        align: Whether to use RoIAlign. If False, RoI max pooling is used.
+        count: The number of proposals that the second stage receives at inference.
+        per_level: The number of top-scoring anchors from each level that go into NMS.
+        iou: The IoU threshold of that NMS, which treats each level separately.
+        weigh_scores: Whether to multiply each class score by its proposal's objectness.
     """
 
     strides: Sequence[int]
@@ -62,7 +62,7 @@ class RegionDecoder(Decoder):
             real = ops.cast(np.arange(self.count, dtype="int32") < count, "float32")
             return ops.take(boxes, kept, axis=0) * real[:, None], ops.take(scores, kept) * real
 
-        if clipped.shape[0] == 1:  # phones take no loops
+        if clipped.shape[0] == 1:  # avoid a loop, which mobile runtimes do not support
             proposals, objectness = suppress((clipped[0], merits[0]))
             return proposals[None], objectness[None]
         return ops.map(suppress, (clipped, merits))
@@ -74,5 +74,5 @@ class RegionDecoder(Decoder):
 
 
 def has_area(boxes: Tensor) -> Tensor:
-    """Tell real regions from padding."""
+    """Return a mask that is True for real regions and False for padding."""
     return ops.min(sizes(boxes), axis=-1) >= MIN_SIDE

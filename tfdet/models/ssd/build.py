@@ -1,4 +1,4 @@
-"""The three forms of SSD, and how each is put together."""
+"""The three variants of SSD, and how each is put together."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -12,14 +12,15 @@ from tfdet.imaging.read import Size
 def default_boxes(
     scales: Sequence[float], ratios: Sequence[Sequence[int]], input_size: Size
 ) -> list[np.ndarray]:
-    """Return each level's `(width, height)` pairs in pixels.
+    """Return the `(width, height)` of each level's default boxes, in pixels.
 
-    A level has a square of its scale, one between that and the next, and a wide and a tall box for
-    each of its ratios. No side is longer than the input's.
+    A level has a square at its own scale, a square at the geometric mean of that scale and the
+    next, and a wide and a tall box for each aspect ratio. Sides are capped at the input size.
     """
     if len(scales) != len(ratios) + 1 or not all(0 < scale < math.inf for scale in scales):
         raise TfdetError(
-            f"This network takes {len(ratios) + 1} positive scales: one a level, and one more."
+            f"This network takes {len(ratios) + 1} positive scales as its anchors: one for each "
+            "feature level, and one more as the upper bound of the last."
         )
     levels = []
     for scale, following, level_ratios in zip(scales, scales[1:], ratios, strict=False):

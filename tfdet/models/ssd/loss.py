@@ -15,12 +15,24 @@ from tfdet.ops.sampling import hardest
 
 @keras.saving.register_keras_serializable("tfdet")
 class MultiBoxLoss(DetectionLoss):
-    """Smooth L1 on the matched default boxes, and softmax on those and the hardest of the rest.
+    """SSD's loss, with hard negative mining.
+
+    It is a smooth L1 loss on the matched default boxes, plus a softmax cross-entropy on those and
+    on the unmatched boxes with the highest loss. Both are divided by the number of matches.
 
     Args:
-        match_iou: Each object gets its best default box, and all that overlap it by this much.
-        negatives_per_positive: How many unmatched boxes count, for each matched one in the image.
-        min_negatives: The least for an image. With the paper's 0, an empty image teaches nothing.
+        match_iou: A default box is matched to an object if their IoU is at least this. Each object
+            is also matched to its best default box, whatever the IoU.
+        negatives_per_positive: The number of hard negatives for each matched box in an image.
+        min_negatives: The minimum number of hard negatives for an image. With the paper's 0, an
+            image without objects contributes nothing.
+        **kwargs: Passed to `DetectionLoss`, for example `name`.
+
+    Example:
+        ```python
+        model = tfdet.build_ssdlite(num_classes=3)
+        model.compile(loss=tfdet.losses.MultiBoxLoss(min_negatives=16))
+        ```
     """
 
     part_names = ("box_loss", "class_loss")

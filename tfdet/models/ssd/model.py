@@ -16,7 +16,7 @@ TUNED_MIN_NEGATIVES = 16
 
 @keras.saving.register_keras_serializable("tfdet")
 class SSD(Detector):
-    """Its raw outputs are `logits`, `deltas` and `anchors`, each a list by level."""
+    """An SSD detector. Its raw outputs are `logits`, `deltas` and `anchors`, listed by level."""
 
     family = "ssd"
 

@@ -1,4 +1,4 @@
-"""The feature maps that each SSD predicts from, and its predictions."""
+"""SSD's extra feature maps, prediction heads and backbone variants."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from tfdet.layers.blocks import ConvBlock, FeatureMaps
 from tfdet.models.predictors import AnchorOutput, SlotOutput
 from tfdet.ops import Tensor
 
-# For each further level: its width, then the kernel size, stride and padding that shrink it.
+# Each extra level is (filters, kernel size, stride, padding).
 EXTRAS_300 = ((512, 3, 2, 1), (256, 3, 2, 1), (256, 3, 1, 0), (256, 3, 1, 0))
 EXTRAS_512 = ((512, 3, 2, 1), (256, 3, 2, 1), (256, 3, 2, 1), (256, 3, 2, 1), (256, 4, 1, 1))
 LITE_WIDTHS = (512, 256, 256, 128)
@@ -25,7 +25,7 @@ lite_conv = partial(ConvBlock, activation="relu6", epsilon=1e-3)
 
 @keras.saving.register_keras_serializable("tfdet")
 class L2Normalize(keras.layers.Layer):
-    """Give each cell's features a length of one, then a learnt scale for each channel."""
+    """Scales each cell's features to unit length, then by a learnt factor for each channel."""
 
     def build(self, input_shape: Sequence[Any]) -> None:
         initial = keras.initializers.Constant(20.0)
@@ -84,7 +84,7 @@ def lite_v3(images: KerasTensor, reduced_tail: bool = False) -> FeatureMaps:
 
 
 def _tapped(images: KerasTensor, last: KerasTensor) -> FeatureMaps:
-    """SSDLite's first map is the wide one inside the block that goes down to stride 32."""
+    """Return SSDLite's two maps. The first is the expansion layer of the first stride-32 block."""
     return {16: keras.Model(images, last).get_layer("blocks-5-0-conv_pw").output, 32: last}
 
 

@@ -1,4 +1,4 @@
-"""The YOLOs that predict from anchors, and how one is put together."""
+"""The anchor-based YOLO models (v2, 9000 and v3), and how they are put together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class AnchoredYolo(Detector):
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV3(AnchoredYolo):
-    """Each class has its own sigmoid."""
+    """A YOLOv3 detector. Each class has its own sigmoid, so a box can have several classes."""
 
     family = "yolov3"
 
@@ -48,7 +48,10 @@ class YoloV3(AnchoredYolo):
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV2(AnchoredYolo):
-    """Classes share a softmax; in YOLO9000, one for each group of siblings in a tree."""
+    """A YOLOv2 detector, with a softmax over the classes.
+
+    In YOLO9000 the classes form a tree, and each group of siblings has its own softmax.
+    """
 
     family = "yolov2"
     decoder_type = SoftmaxDecoder
@@ -64,12 +67,12 @@ class YoloV2(AnchoredYolo):
         return YoloV2Loss(recipe, decoder=self.decoder)
 
     def with_parents(self, parents: Sequence[int]) -> Self:
-        """Return a model with these very layers, whose classes form that tree."""
+        """Return a model that shares these layers, with the class tree that `parents` defines."""
         return self._rebuilt(self.settings.updated(parents=parents))
 
     @property
     def tree_threshold(self) -> float:
-        """How likely a class must be for a box to take its name rather than its parent's."""
+        """The probability that a class must exceed to label a box in place of its parent."""
         return self.decoder.threshold
 
     @tree_threshold.setter
@@ -84,7 +87,7 @@ class Variant:
     name: str
     backbone: str
     strides: tuple[int, ...]
-    """Of the backbone's maps that the neck takes."""
+    """The strides of the backbone's feature maps that the neck takes."""
     neck: Callable[[FeatureMaps], FeatureMaps]
     anchors: Anchors
     input_size: int = 416
@@ -113,7 +116,7 @@ class Variant:
 
 
 def _by_scale(anchors: Anchors, scales: int) -> list[Any]:
-    """Divide the anchors among the scales, with the coarsest scale, and the last anchors, first."""
+    """Split the anchors evenly among the scales, coarsest first. It gets the last anchors."""
     sizes = anchor_pairs(anchors)
     if len(sizes) % scales:
         raise TfdetError(f"The number of anchors must be a multiple of {scales}, not {len(sizes)}.")

@@ -1,4 +1,4 @@
-"""Which predictions of YOLOv2 and v3 answer for which object."""
+"""Assign the predictions of YOLOv2 and YOLOv3 to ground-truth objects."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,9 +24,9 @@ class Nearby(NamedTuple):
 
     index: Tensor
     responsible: Tensor
-    """The paper's one choice: the centre's own cell, and the anchor of the most similar shape."""
+    """Whether this is the paper's match: the best-shaped anchor in the cell with the centre."""
     reachable: Tensor
-    """Whether the cell can put a box's centre there."""
+    """Whether a box predicted by this cell can be centred on the object."""
 
 
 def assign_one(
@@ -36,7 +36,21 @@ def assign_one(
     labels: Tensor,
     predicted: Tensor,
 ) -> Tensor:
-    """Give each object one prediction. Return `(batch, predictions)` object indices, or -1."""
+    """Match each object to one prediction, as the papers do.
+
+    The prediction belongs to the cell that contains the object's centre, and to the anchor with the
+    most similar shape.
+
+    Args:
+        decoder: The model's strides and anchors.
+        outputs: The raw `(batch, rows, columns, channels)` output of each scale.
+        boxes: `(batch, objects, 4)` ground-truth boxes.
+        labels: `(batch, objects)` labels, with -1 for padding.
+        predicted: `(batch, predictions, 4)` decoded boxes.
+
+    Returns:
+        `(batch, predictions)` object indices, with -1 for unmatched predictions.
+    """
     nearby = _nearby(decoder, outputs, boxes)
     return _settle(nearby, ops.where(nearby.responsible, 1.0, -1.0), labels, predicted)
 
@@ -48,7 +62,12 @@ def assign_several(
     labels: Tensor,
     predicted: Tensor,
 ) -> Tensor:
-    """As `assign_one`, and also the best boxes from like-sized anchors in cells that can reach."""
+    """Match each object to the paper's prediction and to the best of those nearby.
+
+    The candidates are in cells that can reach the object's centre, and have anchors within a factor
+    of `MAX_ANCHOR_RATIO` of its width and height. The `MATCHES_PER_OBJECT` with the highest IoU are
+    matched. The arguments and result have the same shapes as in `assign_one`.
+    """
     nearby = _nearby(decoder, outputs, boxes)
     ratios = sizes(boxes)[:, :, None, None] / _all_anchors(decoder)
     alike = ops.all((ratios < MAX_ANCHOR_RATIO) & (ratios > 1 / MAX_ANCHOR_RATIO), axis=-1)
@@ -58,7 +77,7 @@ def assign_several(
     flat = ops.reshape(strengths, (batch, objects, cells * anchors))
     best, _ = ops.top_k(flat, min(MATCHES_PER_OBJECT, cells * anchors))
     strengths = ops.where(strengths >= best[..., -1, None, None], strengths, -1.0)
-    # No neighbour's extra claim takes away an object's own prediction.
+    # Adding 1 stops a neighbour's extra match from taking an object's responsible prediction.
     return _settle(nearby, ops.where(nearby.responsible, 1 + overlap, strengths), labels, predicted)
 
 

@@ -1,4 +1,4 @@
-"""How YOLOv1's grid of cells is read, and its loss."""
+"""The decoder and the loss for YOLOv1's grid of cells."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,12 +15,16 @@ from tfdet.ops.matching import gather_rows, settle_claims
 
 
 class Cells(NamedTuple):
-    """Each is `(batch, cells, boxes, n)`, but the classes, which a cell's boxes share."""
+    """YOLOv1's raw output, split into its parts.
+
+    `classes` is `(batch, cells, classes)`, because a cell's boxes share their class scores. The
+    other parts are `(batch, cells, boxes, n)`.
+    """
 
     offset: Tensor
-    """Of the centre, in cells, from its cell's corner."""
+    """The offset of the box's centre from its cell's top-left corner, in cells."""
     root_size: Tensor
-    """The square roots of the width and height, as shares of the input."""
+    """The square roots of the width and height, as fractions of the input size."""
     confidence: Tensor
     classes: Tensor
 
@@ -30,14 +34,14 @@ class Cells(NamedTuple):
 
     @property
     def corners(self) -> np.ndarray:
-        """`(cells, 1, 2)`, in cells."""
+        """The `(cells, 1, 2)` top-left corners of the cells, as column and row."""
         return np.indices((self.side,) * 2, "float32")[::-1].reshape(2, -1).T[:, None]
 
 
 @keras.saving.register_keras_serializable("tfdet")
 @dataclass(frozen=True)
 class CellDecoder(Decoder):
-    """Reads `(batch, side, side, boxes_per_cell * 5 + classes)`."""
+    """Decodes YOLOv1's `(batch, side, side, boxes_per_cell * 5 + classes)` output."""
 
     input_side: int
     boxes_per_cell: int
@@ -57,14 +61,23 @@ class CellDecoder(Decoder):
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV1Loss(DetectionLoss):
-    """The paper's sum of squared errors, halved as in Darknet.
+    """YOLOv1's loss: the paper's sum of squared errors, halved as in Darknet.
 
-    A cell answers for the first object whose centre it holds. Its box with the higher IoU is
-    responsible, and has that IoU as the target of its confidence.
+    Each cell is assigned the first object whose centre it contains. The cell's box with the highest
+    IoU is responsible for that object, and the IoU is the target for its confidence.
 
     Args:
-        box_weight: Of the errors in a responsible box's centre and square-rooted size.
-        empty_weight: Of the confidence of every other box.
+        box_weight: The weight of the errors in a responsible box's centre and in the square roots
+            of its size. The paper calls it lambda_coord.
+        empty_weight: The weight of the confidence error of all other boxes. The paper calls it
+            lambda_noobj.
+        **kwargs: Passed to `DetectionLoss`: `decoder` and `name`.
+
+    Example:
+        ```python
+        model = tfdet.build_yolov1(num_classes=3, variant="tiny", input_size=128)
+        model.compile(loss=tfdet.losses.YoloV1Loss(empty_weight=0.25))
+        ```
     """
 
     part_names = ("box_loss", "objectness_loss", "class_loss")

@@ -1,4 +1,4 @@
-"""From the raw outputs of YOLOv2 and v3 to boxes and class scores."""
+"""Decode the raw outputs of YOLOv2 and YOLOv3 into boxes and class scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from tfdet.models.decoder import Decoder
 from tfdet.ops import Tensor, tree
 from tfdet.ops.boxes import from_centres
 
-MAX_LOG_SIZE = 10.0  # far past any image, and keeps areas finite
+MAX_LOG_SIZE = 10.0  # keeps areas finite, and still allows boxes larger than any image
 
 
 class Logits(NamedTuple):
-    """Each is `(batch, predictions, n)`; predictions run by scale, row, column and anchor."""
+    """The raw outputs as `(batch, predictions, n)`, ordered by scale, row, column and anchor."""
 
     centre: Tensor
     size: Tensor
@@ -25,7 +25,7 @@ class Logits(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """For each of an image's predictions: its cell's corner in cells, stride, anchor and reach."""
+    """Each prediction's cell (column and row), stride, anchor and reach, as `(predictions, 2)`."""
 
     cells: Tensor
     strides: Tensor
@@ -36,13 +36,13 @@ class Grid(NamedTuple):
 @keras.saving.register_keras_serializable("tfdet")
 @dataclass(frozen=True)
 class YoloDecoder(Decoder):
-    """Reads one `(batch, rows, columns, anchors * (5 + classes))` tensor for each scale.
+    """Decodes one `(batch, rows, columns, anchors * (5 + classes))` tensor for each scale.
 
     Attributes:
-        strides: Of each scale, in the order of the outputs.
-        anchors: For each scale, its `(width, height)` priors in input pixels.
-        reach: The side, in cells, of the square in which a cell can put a box's centre: one for
-            all scales, or for each. Darknet calls it `scale_x_y`.
+        strides: The stride of each scale, in the order of the outputs.
+        anchors: Each scale's anchors, as `(width, height)` in input pixels.
+        reach: The side, in cells, of the square in which a cell can place a box's centre. It is one
+            number for all scales, or one for each. Darknet calls it `scale_x_y`.
     """
 
     strides: Sequence[int]
@@ -51,12 +51,12 @@ class YoloDecoder(Decoder):
 
     @property
     def scales(self) -> list[tuple[int, Sequence[Sequence[float]], float]]:
-        """Each one's stride, anchors and reach."""
+        """The stride, anchors and reach of each scale."""
         reaches = np.broadcast_to(self.reach, len(self.strides)).tolist()
         return list(zip(self.strides, self.anchors, reaches, strict=True))
 
     def __call__(self, outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        outputs = keras.tree.flatten(outputs)  # Keras returns one scale without its list
+        outputs = keras.tree.flatten(outputs)  # Keras unwraps a list of one output
         raw = self.flatten(outputs)
         scores = ops.sigmoid(raw.objectness) * self.class_scores(raw.classes)
         return self.boxes(raw, self.grid(outputs)), scores
@@ -95,11 +95,12 @@ class YoloDecoder(Decoder):
 @keras.saving.register_keras_serializable("tfdet")
 @dataclass(frozen=True)
 class SoftmaxDecoder(YoloDecoder):
-    """The same, for classes that exclude each other: Darknet's `[region]`.
+    """A `YoloDecoder` for mutually exclusive classes, like Darknet's `[region]` layer.
 
     Attributes:
-        parents: If the classes form a tree, each one's parent. A box then has one class, found by
-            descending the tree as far as `threshold`, and its objectness as its score.
+        parents: Each class's parent, if the classes form a tree. Each box then gets a single class,
+            found by descending the tree, and its score is its objectness.
+        threshold: The descent stops when the next class's probability is not above this.
     """
 
     parents: Sequence[int] | None = None

@@ -1,4 +1,4 @@
-"""The losses of YOLOv2 and v3, as published and as tuned."""
+"""The losses of YOLOv2 and YOLOv3, each with a "paper" and a "tuned" recipe."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,13 +15,16 @@ from tfdet.ops.boxes import centres, complete_iou, iou, sizes
 from tfdet.ops.matching import gather_rows
 
 BOX_WEIGHT, CLASS_WEIGHT = 2.5, 0.5
-"""In the tuned recipe, against objectness."""
+"""The weights of the box and class losses in the tuned recipe, relative to objectness."""
 REGION_OBJECT_WEIGHT = 5.0
 LEAST_BELIEF = 0.5
 
 
 class AnchorLoss(DetectionLoss):
-    """What the two share. A subclass has the classes, and the paper's centre and objectness."""
+    """The code shared by `YoloV2Loss` and `YoloV3Loss`.
+
+    A subclass supplies the class loss, and the centre and objectness terms of the paper recipe.
+    """
 
     part_names = ("box_loss", "objectness_loss", "class_loss")
 
@@ -66,7 +69,7 @@ class AnchorLoss(DetectionLoss):
             box_loss = BOX_WEIGHT * matched * (1 - complete_iou(predicted, targets))
             objectness_loss = binary_cross_entropy(quality, objectness)
             divisor = replicas.divisor(ops.sum(matched))
-            # An image without boxes has one prediction to teach, and must still count as an image.
+            # An image without boxes trains only one prediction, which gets a whole image's weight.
             class_loss *= ops.where(located, CLASS_WEIGHT, divisor / images)
         objectness_loss *= ops.cast(located, "float32")
         return tuple(ops.sum(part) / divisor for part in (box_loss, objectness_loss, class_loss))
@@ -86,14 +89,29 @@ class AnchorLoss(DetectionLoss):
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV3Loss(AnchorLoss):
-    """Box, objectness and class losses for YOLOv3. Identical boxes are one multi-label object.
+    """YOLOv3's box, objectness and class losses.
+
+    Identical ground-truth boxes are treated as one object with several labels.
 
     Args:
-        recipe: "paper" is Darknet's loss: one anchor an object, squared-error boxes and
-            cross-entropy for the rest, summed over an image. "tuned" has up to nine predictions
-            an object, CIoU boxes and the IoU as the objectness target, averaged over the matches.
-        ignore_iou: In the paper's recipe, a prediction that overlaps an object by more than this,
-            but does not answer for it, has no objectness loss.
+        recipe: "tuned" matches up to nine predictions to each object, uses a CIoU box loss and the
+            IoU as the objectness target, and averages over the matches. "paper" is Darknet's loss.
+            It matches one anchor to each object, uses squared errors for boxes and cross-entropy
+            for the rest, and sums over each image.
+        ignore_iou: In the "paper" recipe, an unmatched prediction has no objectness loss if its IoU
+            with any object is above this.
+        decoder: The model's `decoder`. `compile` sets it, so pass it only if you call the loss
+            yourself.
+        name: The name of the loss.
+
+    Raises:
+        TfdetError: If the recipe is unknown.
+
+    Example:
+        ```python
+        model = tfdet.load("runs/cells/model.keras")
+        model.compile(loss=tfdet.losses.YoloV3Loss("paper", ignore_iou=0.7))
+        ```
     """
 
     def __init__(
@@ -122,15 +140,32 @@ class YoloV3Loss(AnchorLoss):
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV2Loss(AnchorLoss):
-    """The region loss of YOLOv2 and YOLO9000. A class's loss covers its path in the tree.
+    """The region loss of YOLOv2 and YOLO9000.
 
-    An image whose one label has the box `[0, 0, inf, inf]` has no known boxes. It trains only that
-    label's path, in the prediction that believes it most.
+    If the classes form a tree, the class loss covers the label and all its ancestors.
+
+    An image whose only box is `[0, 0, inf, inf]` has a class but no known location. It has only a
+    class loss, on the prediction that is most confident of that class.
 
     Args:
-        recipe: As in `YoloV3Loss`, but the paper's objectness is a squared error against the IoU,
-            which counts five times for an object.
-        ignore_iou: As in `YoloV3Loss`.
+        recipe: "tuned" matches up to nine predictions to each object, uses a CIoU box loss and the
+            IoU as the objectness target, and averages over the matches. "paper" matches one anchor
+            to each object, uses squared errors for boxes and objectness, and sums over each image.
+            Its objectness target is the IoU, with five times the weight on a match.
+        ignore_iou: In the "paper" recipe, an unmatched prediction has no objectness loss if its IoU
+            with any object is above this.
+        decoder: The model's `decoder`. `compile` sets it, so pass it only if you call the loss
+            yourself.
+        name: The name of the loss.
+
+    Raises:
+        TfdetError: If the recipe is unknown.
+
+    Example:
+        ```python
+        model = tfdet.build_yolov2(num_classes=3, variant="tiny")
+        model.compile(loss=tfdet.losses.YoloV2Loss("paper"))
+        ```
     """
 
     def __init__(
@@ -151,7 +186,8 @@ class YoloV2Loss(AnchorLoss):
         likelihood = ops.sum(
             ops.where(is_wanted, self.decoder.log_probabilities(raw.classes), 0.0), axis=-1
         )
-        # Without a floor, a class that has no boxes settles in some prediction that never fires.
+        # The floor favours predictions with high objectness. Without it, a class that has no boxes
+        # is learnt by a prediction that never detects anything.
         belief = ops.exp(likelihood) + (LEAST_BELIEF if self.recipe == "tuned" else 0)
         surest = ops.argmax(belief * ops.sigmoid(raw.objectness[..., 0]), axis=1, keepdims=True)
         is_surest = surest == ops.arange(ops.shape(owners)[1], dtype="int32")

@@ -1,4 +1,4 @@
-"""The necks of YOLOv2 and v3: from a backbone's maps to the maps that predict."""
+"""The necks of YOLOv2 and YOLOv3: the layers between the backbone and the output layers."""
 
 from keras import KerasTensor, layers
 
@@ -10,7 +10,7 @@ LITE_WIDTHS = {32: 128, 16: 96, 8: 64}
 
 
 def passthrough_neck(maps: FeatureMaps) -> FeatureMaps:
-    """YOLOv2's: the finer map is folded into the cells of the coarser."""
+    """YOLOv2's neck, which rearranges the stride-16 map and joins it to the stride-32 map."""
     trunk = ConvBlock(1024, 3, name="trunk")(ConvBlock(1024, 3, name="trunk_start")(maps[32]))
     fine = Reorg(name="reorg")(ConvBlock(64, 1, name="passthrough")(maps[16]))
     return {32: ConvBlock(1024, 3, name="mix")(layers.Concatenate(name="join")([fine, trunk]))}
@@ -21,7 +21,7 @@ def single_neck(maps: FeatureMaps, width: int) -> FeatureMaps:
 
 
 def full_neck(maps: FeatureMaps, spp: bool = False) -> FeatureMaps:
-    """Three pairs of convolutions at each scale, from the coarsest to the finest."""
+    """YOLOv3's neck: three pairs of convolutions at each scale, from coarsest to finest."""
     heads, trunk = {}, None
     for stride in (32, 16, 8):
         name = f"scale{stride}"
@@ -44,11 +44,11 @@ def tiny_neck(maps: FeatureMaps) -> FeatureMaps:
 
 
 def lite_neck(maps: FeatureMaps) -> FeatureMaps:
-    """A narrow path down the scales, and one back up that brings fine edges to large boxes."""
+    """A narrow top-down path, then a bottom-up path that gives large boxes fine detail."""
     trunks, x = {}, None
     for stride, width in LITE_WIDTHS.items():
         name = f"scale{stride}"
-        # Without this, a few hundred images are learnt by heart, their labelling mistakes too.
+        # Without dropout, the model memorises a small dataset, including its labelling mistakes.
         features = Dropout(LITE_DROPOUT, (None, 1, 1, None), name=f"{name}_dropout")(maps[stride])
         x = ConvBlock(width, 1, name=f"{name}_reduce")(join_coarser(features, x, name))
         if stride == 32:
@@ -73,7 +73,7 @@ def join_coarser(x: KerasTensor, coarser: KerasTensor | None, name: str) -> Kera
 
 
 def pyramid_pooling(x: KerasTensor, name: str) -> KerasTensor:
-    """Join the map with its maxima over 13, 9 and 5 cells: three pools of 5 in a row."""
+    """Join the map with its 5x5, 9x9 and 13x13 max pools, computed as three chained 5x5 pools."""
     pooled = [x]
     for size in (5, 9, 13):
         pooled.insert(0, layers.MaxPooling2D(5, 1, "same", name=f"{name}_pool{size}")(pooled[0]))

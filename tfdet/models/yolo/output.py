@@ -17,7 +17,7 @@ OBJECT_PRIOR = 0.01
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloOutput(Predictor):
-    """For each anchor of a cell: x, y, width, height, objectness, then one logit a class."""
+    """Predicts x, y, width, height, objectness and the class logits for each anchor."""
 
     def __init__(self, anchors: int, classes: int, **kwargs: Any) -> None:
         super().__init__(anchors, 5 + classes, **kwargs)
@@ -25,7 +25,7 @@ class YoloOutput(Predictor):
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
-        # Start from "nothing here", or the first steps go to unlearning thousands of objects.
+        # Start with low objectness, or the first steps are spent suppressing false positives.
         bias = [0, 0, 0, 0, _logit(OBJECT_PRIOR)] + [_logit(0.9 / self.classes)] * self.classes
         self.bias.assign(np.tile(bias, self.anchors))
 
@@ -55,7 +55,7 @@ class CellOutput(Predictor, DenseBlock):
 
     def build(self, input_shape: Sequence[int]) -> None:
         super().build(input_shape)
-        # Start from boxes in the middles of cells, each of a cell's larger than the last.
+        # Start with boxes centred in their cells, and give a cell's boxes different sizes.
         self.kernel.assign(self.kernel * 0.1)
         boxes = [[0.5, 0.5, root, root] for root in np.linspace(0.4, 0.6, self.boxes)]
         bias = np.tile(np.ravel(boxes), self.side**2)

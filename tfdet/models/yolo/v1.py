@@ -30,7 +30,7 @@ V1_BACKBONES: Backbones = {
 
 @keras.saving.register_keras_serializable("tfdet")
 class YoloV1(Detector):
-    """What `build_yolov1` returns. It takes one input size only."""
+    """A YOLOv1 detector. Its dense layers fix the input size."""
 
     family = "yolov1"
     published_classes = VOC_CLASSES
@@ -40,7 +40,7 @@ class YoloV1(Detector):
 
     def decode(self, outputs: Any, extent: Tensor) -> tuple[Tensor, Tensor]:
         raw = self.decoder.split(outputs)
-        # These are linear, and two negative ones must not make a detection.
+        # The outputs are unbounded. Clip them, or two negatives would give a positive score.
         scores = ops.clip(raw.confidence, 0, 1) * ops.clip(raw.classes, 0, 1)[:, :, None]
         batch = ops.shape(outputs)[0]
         boxes = ops.reshape(self.decoder.boxes(raw), (batch, -1, 4))
@@ -103,6 +103,7 @@ VARIANTS = {
 
 
 def around(network: keras.Model, boxes: int, class_names: Sequence[str], name: str) -> YoloV1:
+    """Wrap a YOLOv1 network that predicts `boxes` boxes in each cell as a detector."""
     side = network.input.shape[1]
     settings = Settings(
         tuple(class_names), (side, side), "stretch", stride=None, min_side=side, max_side=side
