@@ -8,8 +8,8 @@ On several, run this on each with its own --index. They must all see the same ru
 
     python training/launch_workers.py --hosts a:2222 b:2222 --index 0 -- tfdet train ...
 
-All that a worker needs is TF_CONFIG. Workers trust whatever calls them. If they are all on
-localhost, tfdet keeps other machines out; otherwise, keep them on a private network.
+A worker needs only the TF_CONFIG variable, which this script sets. Workers have no authentication.
+If they are all on localhost, tfdet blocks other machines; otherwise, use a private network.
 """
 
 import argparse
@@ -25,7 +25,11 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--hosts", nargs="+", default=["localhost:23450", "localhost:23451"])
-    parser.add_argument("--index", type=int, help="of this machine; by default, all run here")
+    parser.add_argument(
+        "--index",
+        type=int,
+        help="this machine's position in --hosts; by default, every worker runs here",
+    )
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
 
@@ -39,13 +43,13 @@ def main() -> int:
 
     indices = range(len(args.hosts)) if args.index is None else [args.index]
     workers = list(map(start, indices))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends it to the workers too
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to the workers too.
     signal.signal(signal.SIGTERM, pass_on)
     while {worker.poll() for worker in workers} in ({None}, {None, 0}):
         time.sleep(0.2)
     for worker in workers:
         try:
-            worker.wait(60)  # time to save, after which it can only be waiting for the others
+            worker.wait(60)  # Allow time to save. After that, it is stuck waiting for the others.
         except subprocess.TimeoutExpired:
             worker.kill()
     return int(any(worker.wait() for worker in workers))

@@ -3,9 +3,9 @@
     python training/pretrain_darknet.py photos --out runs/darknet19
     tfdet train DATA --model yolov2 --weights runs/darknet19/darknet19.conv.weights --out run
 
-`photos` has a folder of images for each class. As in the YOLOv2 paper, the network learns at 224
-pixels and is then fine-tuned at twice that, which is nearer to the size at which it will detect.
-The paper's 160 and 10 epochs were of ImageNet, with 128 images a step.
+`photos` has a folder of images for each class. As in the YOLOv2 paper, the network trains at 224
+pixels and is then fine-tuned at twice that, which is closer to the detector's input size. The paper
+trained on ImageNet for 160 epochs and fine-tuned for 10, with a batch size of 128.
 """
 
 import argparse
@@ -31,9 +31,11 @@ def main() -> None:
     parser.add_argument("--model", choices=BUILDERS, default="darknet19")
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--epochs", type=int, default=160)
-    parser.add_argument("--fine-epochs", type=int, default=10, help="at twice the size")
+    parser.add_argument("--fine-epochs", type=int, default=10, help="epochs at twice the size")
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--lr", type=float, help="by default the paper's 0.1 for each 128 images")
+    parser.add_argument(
+        "--lr", type=float, help="the peak learning rate; by default 0.1 * batch size / 128"
+    )
     args = parser.parse_args()
     backbone = args.out / f"{args.model}.conv.weights"
     if backbone.exists():

@@ -2,10 +2,10 @@
 
     python training/train_faster_rcnn.py VOC --backbone vgg16 --out runs/faster-rcnn
 
-The recipe is SGD with momentum on one image a step, with flips alone, from an ImageNet backbone
-whose first layers stay fixed. The paper's VOC 2007 run took 80,000 steps, about 16 epochs. The FPN
-papers take 16 images a step, at a rate of 0.02. On a small dataset, `tfdet train` with its defaults
-gets much further in the same time.
+The recipe is SGD with momentum, a batch size of 1 and flips as the only augmentation. It starts
+from an ImageNet backbone whose first layers are frozen. The paper's VOC 2007 run took 80,000 steps,
+about 16 epochs. The FPN papers use a batch size of 16 and a learning rate of 0.02. On a small
+dataset, `tfdet train` with its defaults is much more accurate in the same time.
 """
 
 import argparse
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("--out", required=True, help="the run's folder")
     parser.add_argument("--backbone", help="resnet50 (the default), vgg16, resnet18, ...")
     parser.add_argument("--variant", choices=["fpn", "v2", "lite", "original"])
-    parser.add_argument("--weights", default="imagenet", help="or none, or a file")
+    parser.add_argument("--weights", default="imagenet", help="imagenet, none, or a file")
     parser.add_argument("--size")
     parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--minutes", type=float)

@@ -2,10 +2,10 @@
 
     python training/train_faster_rcnn_four_step.py VOC --out runs/four-step
 
-1. An RPN learns, from an ImageNet backbone.
-2. A Fast R-CNN learns from another such backbone, on the first RPN's proposals.
-3. A new RPN learns on the Fast R-CNN's convolutions, which stay fixed from here on.
-4. The Fast R-CNN's head adapts to the new RPN's proposals.
+1. Train a region proposal network (RPN), starting from an ImageNet backbone.
+2. Train a Fast R-CNN on that RPN's proposals, starting from a separate ImageNet backbone.
+3. Freeze the Fast R-CNN's convolutions, and train a new RPN on top of them.
+4. Fine-tune the Fast R-CNN's head on the new RPN's proposals.
 
 The result, OUT/model.keras, is one network whose two stages share their convolutions. Joint
 training, as in train_faster_rcnn.py, is simpler and faster.
@@ -32,11 +32,12 @@ def learn(
     args: argparse.Namespace,
     proposer: tfdet.Detector | None = None,
 ) -> None:
-    """Train the head on what `proposer` finds or, without one, the RPN."""
+    """Train the Fast R-CNN head on the proposals of `proposer`, or the RPN if that is None."""
     rate = keras.optimizers.schedules.PiecewiseConstantDecay(
         [int(0.75 * args.epochs * len(batches))], [args.lr, args.lr / 10]
     )
-    decay = RECIPE.weight_decay / (1 - MOMENTUM)  # Keras applies it outside the momentum
+    # Momentum amplifies the paper's weight decay but not Keras's, so it is scaled up to match.
+    decay = RECIPE.weight_decay / (1 - MOMENTUM)
     model.compile(
         keras.optimizers.SGD(rate, MOMENTUM, weight_decay=decay, global_clipnorm=10),
         tfdet.losses.FastRCNNLoss(REGIONS_PER_IMAGE) if proposer else tfdet.losses.RPNLoss(),
@@ -56,11 +57,11 @@ def main() -> None:
     )
     parser.add_argument("data", help="a dataset's folder or annotation file")
     parser.add_argument("--out", required=True, type=Path, help="the run's folder")
-    parser.add_argument("--split", default="train", help="or all, for every image")
+    parser.add_argument("--split", default="train", help="a split's name, or all for every image")
     parser.add_argument("--backbone", default="vgg16")
     parser.add_argument("--weights", choices=["imagenet", "none"], default="imagenet")
     parser.add_argument("--size")
-    parser.add_argument("--epochs", type=int, default=16, help="for each step")
+    parser.add_argument("--epochs", type=int, default=16, help="epochs in each of the four steps")
     parser.add_argument("--batch-size", type=int, default=2)
     parser.add_argument("--lr", type=float, default=RECIPE.lr)
     args = parser.parse_args()
@@ -91,7 +92,7 @@ def main() -> None:
     model.rpn.trainable = False
     learn("4. Head on the shared convolutions", model, batches, args, model.proposer(PROPOSALS))
 
-    model.unfreeze()  # for whoever fine-tunes it
+    model.unfreeze()  # Save it ready for fine-tuning, with only its first layers frozen.
     model.freeze(up_to_stride=8)
     model.twin().save(path)
     print(path)

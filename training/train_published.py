@@ -1,10 +1,11 @@
-"""Train for a published COCO or VOC result, with its whole recipe. Copy this file and edit it.
+"""Train with the full recipe of a published COCO or VOC result. Copy this file and edit it.
 
     python training/train_published.py yolov3-coco COCO --weights darknet53.conv.74 --out runs/v3
 
-VOC means 2007 and 2012 together, as in VOCdevkit, but for faster-rcnn-voc07. Each of these takes
-days on GPUs. Repeat the command to go on after a stop. It uses all of a machine's GPUs, or several
-machines under launch_workers.py. If memory is short, --parts splits each batch into smaller steps.
+The VOC recipes use 2007 and 2012 together, as in VOCdevkit, except for faster-rcnn-voc07. Each run
+takes days on GPUs; repeat the command to resume it. It uses all of a machine's GPUs, or several
+machines under launch_workers.py. If memory is short, --parts splits each batch into smaller steps
+and accumulates their gradients.
 
 YOLO9000's paper gives no schedule; train_yolov2.py trains it.
 """
@@ -28,7 +29,7 @@ class Published:
     lr: float
     length: int
     falls: tuple[int, ...] = ()
-    """Where the rate falls to a tenth. With none, it follows a cosine."""
+    """The epochs or steps at which the learning rate is divided by 10. Empty means cosine decay."""
     unit: str = "epochs"
     weight_decay: float = 5e-4
     frozen_stride: int = 0
@@ -102,14 +103,16 @@ def main() -> None:
     parser.add_argument("result", choices=RECIPES, metavar="result", help="\n".join(RECIPES))
     parser.add_argument("data", help="the dataset's folder")
     parser.add_argument("--out", required=True, help="the run's folder")
-    parser.add_argument("--weights", default="imagenet", help="or none, or the backbone's file")
+    parser.add_argument(
+        "--weights", default="imagenet", help="imagenet, none, or a file of backbone weights"
+    )
     parser.add_argument("--parts", type=int, default=1, help="steps to accumulate for each batch")
     args = parser.parse_args()
     published = RECIPES[args.result]
     if args.parts < 1 or published.batch_size % args.parts:
         parser.error(f"--parts must divide the batch size, {published.batch_size}")
 
-    strategy = tfdet.choose_strategy()  # before a model is built
+    strategy = tfdet.choose_strategy()  # This must come before any model is built.
     keras.utils.set_random_seed(0)
     data = tfdet.load_dataset(args.data, published.split)
     model = published.build(class_names=data.class_names, weights=args.weights)

@@ -2,10 +2,10 @@
 
     python training/train_ssd.py VOC --scales voc --out runs/ssd300
 
-The paper's recipe is SGD with momentum on 32 images a step, with colour changes, zoom-outs and
+The paper's recipe is SGD with momentum and a batch size of 32, with colour jitter, zoom-outs and
 crops, from a VGG-16 pretrained on ImageNet. Its VOC run took 120,000 steps, about 232 epochs.
-SSDLite follows torchvision's recipe, whose rate is 0.15 for 192 images a step. On a small dataset,
-`tfdet train` with its defaults gets much further in the same time.
+SSDLite follows torchvision's recipe, with a learning rate of 0.15 at a batch size of 192. On a
+small dataset, `tfdet train` with its defaults is much more accurate in the same time.
 """
 
 import argparse
@@ -27,9 +27,9 @@ def main() -> None:
     parser.add_argument("--out", required=True, help="the run's folder")
     parser.add_argument("--model", choices=BUILDERS, default="ssd300")
     parser.add_argument("--scales", choices=["coco", "voc"], default="coco")
-    parser.add_argument("--weights", default="imagenet", help="or none, or a file")
+    parser.add_argument("--weights", default="imagenet", help="imagenet, none, or a file")
     parser.add_argument("--size")
-    parser.add_argument("--epochs", type=int, default=232, help="SSDLite had 660")
+    parser.add_argument("--epochs", type=int, default=232, help="SSDLite's recipe uses 660")
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--batch-size", type=int, default=32)
     args = parser.parse_args()

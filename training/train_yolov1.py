@@ -2,9 +2,9 @@
 
     python training/train_yolov1.py VOC --variant local --weights extraction.conv.weights --out run
 
-The paper's recipe is SGD with momentum for 135 epochs of 64 images, from 20 convolutions
-pretrained on ImageNet, with dropout, and zooms and shifts of up to a fifth. Darknet's published
-backbone has batch normalisation, so it fits the "local" variant, which is Darknet's yolov1.cfg.
+The paper's recipe is SGD with momentum for 135 epochs at a batch size of 64, with dropout, and with
+zooms and shifts of up to 20%. Its first 20 convolutions are pretrained on ImageNet. Darknet's
+published backbone has batch normalisation, so it fits the "local" variant (Darknet's yolov1.cfg).
 """
 
 import argparse

@@ -3,8 +3,8 @@
     python training/train_yolov2.py VOC --weights darknet19_448.conv.23 --out runs/yolov2
     python training/train_yolov2.py COCO --tree tree.json --classification photos --out runs/9000
 
-The paper's recipe is SGD with momentum for 160 epochs of 64 images, with clustered anchors and a
-new input size, from 320 to 608, every 10 batches. With --tree it trains YOLO9000.
+The paper's recipe is SGD with momentum for 160 epochs at a batch size of 64, with k-means anchors
+and a new input size, from 320 to 608, every 10 batches. With --tree it trains YOLO9000.
 """
 
 import argparse

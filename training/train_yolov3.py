@@ -2,9 +2,9 @@
 
     python training/train_yolov3.py COCO --weights darknet53.conv.74 --out runs/yolov3
 
-The paper's recipe is SGD with momentum, multi-scale inputs and a stepped rate, from a Darknet-53
-pretrained on ImageNet. Its COCO run took 500,200 steps of 64 images, about 273 epochs. On a small
-dataset, `tfdet train` with its defaults gets much further in the same time.
+The paper's recipe is SGD with momentum, multi-scale inputs and step decay of the learning rate,
+from a Darknet-53 pretrained on ImageNet. Its COCO run took 500,200 steps of 64 images, about 273
+epochs. On a small dataset, `tfdet train` with its defaults is much more accurate in the same time.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The commands that read only a dataset."""
+"""The commands that need only a dataset: `check`, `convert` and `anchors`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +18,7 @@ def check(
     images: options.Images = None,
     format: options.Format = None,
     sheet: Annotated[
-        Path | None, typer.Option(help="A picture to write, of labelled and augmented samples.")
+        Path | None, typer.Option(help="Save labelled and augmented samples to this image.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -32,7 +32,7 @@ def check(
 @app.command(epilog="Example: tfdet convert BCCD --to tfrecord --out bccd-records")
 def convert(
     data: options.Data,
-    to: Annotated[str, typer.Option(help="coco, voc, yolo or tfrecord.")],
+    to: Annotated[str, typer.Option(help="The output format: coco, voc, yolo or tfrecord.")],
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
     images: options.Images = None,
     format: options.Format = None,
@@ -44,14 +44,18 @@ def convert(
 @app.command(epilog="Example: tfdet anchors BCCD -k 9 --size 320 --plot anchors.png")
 def anchors(
     data: options.Data,
-    k: Annotated[int, typer.Option("-k", help="How many anchors.")] = 9,
+    k: Annotated[int, typer.Option("-k", help="The number of anchors.")] = 9,
     size: Annotated[str, typer.Option(help="The input size, N or HxW.")] = "416",
-    resize: Annotated[str, typer.Option(help="letterbox, stretch or shortest-edge.")] = "letterbox",
+    resize: Annotated[
+        str, typer.Option(help="How to resize images: letterbox, stretch or shortest-edge.")
+    ] = "letterbox",
     split: options.Split = None,
     images: options.Images = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture to write, such as a .png.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Save a plot to this .png, .svg, .pdf or .jpg file.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Cluster the objects' shapes into anchors, and show what more or fewer would give."""
+    """Fit anchors to a dataset by k-means, and show the mean IoU for each number of them."""
     study = tfdet.study_anchors(data, k, size, resize=resize, split=split, images=images, plot=plot)
     show(study, as_json, tables.print_anchors)

@@ -1,4 +1,4 @@
-"""The `tfdet` command. Each command imports its work when called, so `--help` is instant."""
+"""The `tfdet` command. Each subcommand imports what it needs when run, so `--help` is fast."""
 
 import atexit
 import gc
@@ -23,7 +23,7 @@ for commands in (learning, using, datasets, porting):
 
 
 def main() -> None:
-    # Or Python would spend over a second at exit, searching TensorFlow's objects for cycles.
+    # Without this, garbage collection of TensorFlow's objects takes over a second at exit.
     atexit.register(gc.freeze)
     try:
         with quietly():

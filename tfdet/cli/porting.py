@@ -1,4 +1,4 @@
-"""The commands that take a model out, or bring one in."""
+"""The `export` and `import` commands."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,13 +19,17 @@ app = typer.Typer()
 )
 def export(
     model: Annotated[Path, typer.Argument(help="A .keras file, or a published model's name.")],
-    format: Annotated[str, typer.Option(help="saved_model or tflite.")],
-    out: Annotated[Path, typer.Option(help="A folder of versions, or a .tflite file.")],
+    format: Annotated[str, typer.Option(help="The format to export: saved_model or tflite.")],
+    out: Annotated[
+        Path, typer.Option(help="A folder for numbered SavedModel versions, or a .tflite file.")
+    ],
     quantize: Annotated[str | None, typer.Option(help="For tflite: int8 or float16.")] = None,
     data: Annotated[
         str | None, typer.Option(help="A dataset to score the export on, and to calibrate int8.")
     ] = None,
-    split: Annotated[str | None, typer.Option(help="To score; by default val, else test.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="The split to score on; by default val, else test.")
+    ] = None,
     images: options.Images = None,
     precision: Annotated[
         str | None,
@@ -39,11 +43,12 @@ def export(
         bool, typer.Option(help="For tflite: --no-nms leaves a graph that a phone's GPU can run.")
     ] = True,
 ) -> None:
-    """Export a model for TF Serving or for phones, and check the result against it."""
+    """Export a model for TF Serving or for phones, and check that its detections match."""
     check_choice("format", format, ("saved_model", "tflite"))
     if (quantize or not nms) if format == "saved_model" else precision:
         raise TfdetError(
-            "--quantize and --no-nms go with --format tflite, and --precision with saved_model."
+            "--quantize and --no-nms can be used only with --format tflite, and --precision only "
+            "with --format saved_model."
         )
     shared: dict[str, Any] = {"data": data, "split": split, "images": images, "size": size}
     shared |= {"score": score, "iou": iou, "max_detections": max_detections}
@@ -60,18 +65,28 @@ def import_weights(
     weights: Annotated[Path, typer.Argument(help="Darknet weights or a torchvision checkpoint.")],
     out: Annotated[Path, typer.Option(help="The .keras file to write.")],
     cfg: Annotated[
-        Path | None, typer.Option(help="The Darknet network; by default the one beside WEIGHTS.")
+        Path | None, typer.Option(help="The Darknet .cfg file; by default the one beside WEIGHTS.")
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="A name such as yolov3, in place of --cfg. A checkpoint needs none."),
+        typer.Option(
+            help="A model name such as yolov3, instead of --cfg. A torchvision checkpoint needs "
+            "neither."
+        ),
     ] = None,
     names: Annotated[
-        Path | None, typer.Option(help="A file of class names, one a line; by default COCO's.")
+        Path | None,
+        typer.Option(help="A file of class names, one on each line; by default COCO's."),
     ] = None,
-    resize: Annotated[str | None, typer.Option(help="Another rule than the model's own.")] = None,
+    resize: Annotated[
+        str | None,
+        typer.Option(
+            help="How to resize images: letterbox, stretch or shortest-edge. By default, the "
+            "model's own method."
+        ),
+    ] = None,
 ) -> None:
-    """Turn another framework's weights into a model."""
+    """Convert Darknet or torchvision weights to a .keras model."""
     check_suffix(out, ".keras")
     from tfdet.models.storage import save_keras
     from tfdet.weights.pytorch.checkpoint import SUFFIXES

@@ -1,4 +1,4 @@
-"""Keep the libraries' chatter off the terminal."""
+"""Hide the log messages of TensorFlow and other libraries, unless `TFDET_VERBOSE` is set."""
 
 import faulthandler
 import logging
@@ -18,7 +18,10 @@ SHOWN_BYTES = 4000
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Set aside what C++ writes, as no setting silences it all. A crash shows the last of it."""
+    """Redirect native code's stderr to a temporary file, as no setting silences all of it.
+
+    After an unexpected exception, the end of that file is printed.
+    """
     if os.environ.get("TFDET_VERBOSE") or sys.stderr is not sys.__stderr__:
         yield
         return

@@ -1,4 +1,4 @@
-"""What `tfdet detect` prints as it goes."""
+"""Print the results of `tfdet detect` as they arrive."""
 
 import json
 import sys
@@ -15,14 +15,14 @@ from tfdet.detection.detects import FAINT_SCORE
 
 
 def written(results: Iterator[Result], write: Writer) -> Iterator[Result]:
-    """Pass results on as they are written. Ctrl-C ends them early, so that the writer finishes."""
-    # Until there is a first result, a mistake or Ctrl-C leaves an earlier output alone.
+    """Yield results as they are written. Ctrl-C ends the stream, so the output is still valid."""
+    # Wait for a first result, so that an early error or Ctrl-C leaves existing output untouched.
     if (first := next(results, None)) is None:
         return
     with Interrupts() as interrupts:
         yield from write(chain([first], takewhile(lambda _: not interrupts.received, results)))
     if interrupts.received:
-        note("Stopped early. The output holds the results up to here.")
+        note("Stopped early. The output holds the results so far.")
         leave(interrupts.received)
 
 

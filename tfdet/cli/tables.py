@@ -1,4 +1,4 @@
-"""Results as tables."""
+"""Print the commands' results as tables."""
 
 import json
 import textwrap

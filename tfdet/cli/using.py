@@ -1,4 +1,4 @@
-"""The commands that run a model."""
+"""The commands that run or describe a model: `detect`, `eval` and `info`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,19 +19,22 @@ def detect(
     model: options.Model,
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, folders or patterns.")],
     score: Annotated[float, typer.Option(help="The lowest score to keep.")] = 0.25,
-    classes: Annotated[str | None, typer.Option(help="A,B,...: the only classes to find.")] = None,
+    classes: Annotated[
+        str | None, typer.Option(help="Detect only these comma-separated classes.")
+    ] = None,
     tile: options.Tile = False,
     tile_size: options.TileSize = None,
     iou: options.Iou = None,
     max_detections: options.MaxDetections = None,
     size: options.Size = None,
     precision: options.Precision = None,
-    out: Annotated[Path | None, typer.Option(help="A folder to write in.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for the output.")] = None,
     format: Annotated[
-        str, typer.Option(help="What OUT gets: pictures, jsonl, coco (results), voc or yolo.")
+        str, typer.Option(help="The output format: pictures, jsonl, coco (results), voc or yolo.")
     ] = "pictures",
     coco_ids: Annotated[
-        Path | None, typer.Option(help="The annotation file whose ids COCO results use.")
+        Path | None,
+        typer.Option(help="For --format coco: an annotation file to take the ids from."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -62,13 +65,15 @@ def detect(
 def evaluate(
     model: options.Model,
     data: options.Data,
-    split: Annotated[str | None, typer.Option(help="By default val, else test.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="The split to score on; by default val, else test.")
+    ] = None,
     images: options.Images = None,
     metric: Annotated[
-        str, typer.Option(help="coco, voc07, voc12, or proposals for their recall.")
+        str, typer.Option(help="coco, voc07, voc12, or proposals (class-agnostic recall).")
     ] = "coco",
     class_map: Annotated[
-        str | None, typer.Option(help="DATASET_NAME=MODEL_NAME,... where they differ.")
+        str | None, typer.Option(help="Map class names that differ, as DATASET_NAME=MODEL_NAME,...")
     ] = None,
     size: options.Size = None,
     iou: options.Iou = None,
@@ -76,7 +81,7 @@ def evaluate(
     tile: options.Tile = False,
     tile_size: options.TileSize = None,
     report: Annotated[
-        Path | None, typer.Option(help="An HTML page to write, of the scores and the errors.")
+        Path | None, typer.Option(help="Write a report on the scores and errors to this HTML file.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -23,11 +23,11 @@ from tfdet.imaging.boxes import areas
 from tfdet.imaging.read import read_image
 
 COCO_STARTS = '[\n{"image_id": ', "[\n]"
-"""Ours have a detection on each line, which tells them from other programs' COCO results."""
+"""How tfdet's COCO results begin. One detection on each line sets them apart from other tools'."""
 
 
 def write_lines(results: Iterable[Result], path: Path) -> Iterator[Result]:
-    """Write each line at once, so that it is kept however the command ends."""
+    """Write JSON Lines, flushing each line so that it survives an interruption."""
     with (
         explaining_full_disk(path, "it holds only the results up to here"),
         locked(path.parent, path.stem) as is_free,
@@ -44,11 +44,11 @@ def write_lines(results: Iterable[Result], path: Path) -> Iterator[Result]:
                     whole = file.tell()
                     yield result
         finally:
-            os.truncate(path, whole)  # A full disk leaves half a line.
+            os.truncate(path, whole)  # A full disk may have left a partial line.
 
 
 def renews_lines(path: Path, files: Sequence[Path]) -> bool:
-    """Return whether the file holds nothing but our results for some of these sources."""
+    """Return whether the file holds only tfdet's results for these sources, so can be replaced."""
     sources = set(map(os.path.abspath, files))
     with suppress(ValueError, LookupError, TypeError), open_text(path) as lines:
         return all(
@@ -61,6 +61,7 @@ def renews_lines(path: Path, files: Sequence[Path]) -> bool:
 def write_labelled(
     results: Iterable[Result], out: Path, format: str, class_names: Sequence[str]
 ) -> Iterator[Result]:
+    """Write the images and their detections as a labelled dataset in `format`."""
     samples = []
     with written_whole(out.resolve()) as draft:
         frames = draft.with_name(f"frames-{draft.name}")
@@ -78,7 +79,11 @@ def write_labelled(
 
 
 class CocoIds:
-    """Those of an annotation file. Without one, as COCO's own: an image's is its file's stem."""
+    """The image and category ids for COCO results, read from an annotation file if there is one.
+
+    Without a file, an image's id is its file name's stem. Categories have COCO's own ids if the
+    model has COCO's classes, and are otherwise numbered from 1.
+    """
 
     images: dict[Path, Id]
     categories: list[Id | None]
@@ -94,7 +99,10 @@ class CocoIds:
         else:
             self._read(path, files, class_names)
         if len(set(self.images.values())) < len(files):
-            raise TfdetError("COCO results tell images apart by name, and some here share one.")
+            raise TfdetError(
+                "COCO results identify images by file name, and some of these images share one. "
+                "Rename them, or use --format jsonl."
+            )
 
     def _read(self, path: Path, files: Sequence[Path], class_names: Sequence[str]) -> None:
         try:
@@ -103,9 +111,15 @@ class CocoIds:
             raise TfdetError(f"{path} is not a COCO annotation file: {error}.") from None
         ids = {as_written(each.file_name).name: each.id for each in listed.images}
         if len(ids) < len(listed.images):
-            raise TfdetError(f"{path} lists several images of one name, so their ids are unclear.")
+            raise TfdetError(
+                f"{path} lists several images with the same file name, so their ids are ambiguous. "
+                "Give --coco-ids a file whose image names are unique."
+            )
         if missing := [file.name for file in files if file.name not in ids]:
-            raise TfdetError(f"{path} lacks {len(missing)} of the images, such as {missing[0]}.")
+            raise TfdetError(
+                f"{path} lacks {len(missing)} of the images, such as {missing[0]}. Give --coco-ids "
+                "a file that lists them all."
+            )
         self.images = {file: ids[file.name] for file in files}
         places = match_names(class_names, [str(each.name).strip() for each in listed.categories])
         self.categories = [None if at is None else listed.categories[at].id for at in places]
@@ -128,7 +142,7 @@ def write_coco_results(results: Iterable[Result], path: Path, ids: CocoIds) -> I
 
 
 def renews_coco_results(path: Path, ids: CocoIds) -> bool:
-    """Return whether the file holds nothing but our results for some of these sources."""
+    """Return whether the file holds only tfdet's results for these sources, so can be replaced."""
     known, videos = set(ids.images.values()), {file.stem for file in ids.images if is_video(file)}
     with suppress(ValueError, LookupError, TypeError):
         text = read_text(path)
@@ -140,7 +154,7 @@ def renews_coco_results(path: Path, ids: CocoIds) -> bool:
 
 def _coco_entries(result: Result, ids: CocoIds) -> Iterator[dict[str, object]]:
     found, image = result.found, result.stem if result.moment else ids.images[result.file]
-    # Not rounded, which could take a box across one of the IoU thresholds that it is scored at.
+    # Coordinates are not rounded, as that could move a box across an IoU threshold in evaluation.
     rows = zip(found.boxes.tolist(), found.scores.tolist(), found.labels, strict=True)
     for (x0, y0, x1, y1), score, label in rows:
         if (category := ids.categories[label]) is not None:

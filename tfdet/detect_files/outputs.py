@@ -1,4 +1,4 @@
-"""What `--out` receives."""
+"""Choose how `tfdet detect` writes its results to `--out`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from tfdet.detect_files.results import Result
 FORMATS = ("pictures", "jsonl", "coco", "voc", "yolo")
 
 Writer = Callable[[Iterable[Result]], Iterator[Result]]
-"""Passes results on as it writes them."""
+"""A function that writes each result and then yields it."""
 
 
 def choose_writer(
@@ -22,13 +22,13 @@ def choose_writer(
     format: str,
     coco_ids: Path | None,
 ) -> Writer:
-    """Refuse now whatever would fail after the model had run."""
+    """Return the writer for `format`. Bad options and outputs raise now, before the model runs."""
     check_choice("format", format, FORMATS)
     if coco_ids is not None and format != "coco":
-        raise TfdetError("--coco-ids goes with --format coco.")
+        raise TfdetError("--coco-ids can be used only with --format coco.")
     if out is None:
         if format != "pictures":
-            raise TfdetError(f"--format {format} needs a folder to write in: add --out.")
+            raise TfdetError(f"--format {format} needs an output folder: add --out.")
         return iter
     if out.is_file():
         raise TfdetError(f"{out} is a file; --out takes a folder.")

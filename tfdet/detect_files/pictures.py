@@ -1,4 +1,4 @@
-"""Write each image or video again, with its detections drawn."""
+"""Write a copy of each image or video with its detections drawn on it."""
 
 import os
 from collections import Counter
@@ -18,11 +18,11 @@ from tfdet.detect_files.sources import is_video
 from tfdet.imaging.video import read_comment, writing_video
 
 MARK = "Drawn by tfdet"
-"""The comment in every drawing. Only a file that has it is ever replaced."""
+"""A comment in the metadata of every output. A file without it is never overwritten."""
 
 
 def places_for(files: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Return where each file's picture goes, within the folders that tell equal names apart."""
+    """Return each source's output path. Subfolders are kept, so that equal names do not clash."""
     common = os.path.commonpath([os.path.abspath(file.parent) for file in files])
     places = {file: out / os.path.relpath(file, common) for file in files}
     originals = {file.resolve() for file in files}
@@ -34,7 +34,7 @@ def places_for(files: Sequence[Path], out: Path) -> dict[Path, Path]:
                 f"Pictures in {out} would replace source images; choose another --out."
             )
     for place, count in Counter(places.values()).items():
-        if count > 1:  # as of clip.mov and clip.mov.mp4
+        if count > 1:  # For example, clip.mov and clip.mov.mp4 would clash.
             raise TfdetError(f"Two sources would both be drawn as {place}; rename one of them.")
     if taken := [place for place in places.values() if place.exists() and not _is_drawing(place)]:
         raise TfdetError(

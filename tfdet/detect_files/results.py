@@ -1,4 +1,4 @@
-"""What a model finds in each image and each frame, as a stream."""
+"""Stream a model's detections for each image and each video frame."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -16,11 +16,13 @@ from tfdet.imaging.video import Moment, read_frames
 
 
 class Result(NamedTuple):
+    """The detections in one image, or in the video frame at `moment`."""
+
     file: Path
     moment: Moment | None
     found: Detections
     best: Detections
-    """The one best box, if there is any, though it may not have passed."""
+    """The highest-scoring box, if there is one, even if it is below the score threshold."""
 
     @property
     def stem(self) -> str:
@@ -34,7 +36,7 @@ class Result(NamedTuple):
 def results_in(
     files: Sequence[Path], model: Detects, score: float, on_error: OnError, **options: Any
 ) -> Iterator[Result]:
-    """Yield them in order. The `options` are `detect`'s."""
+    """Yield a result for each image and frame, in order. `options` are keywords of `detect`."""
     find = model.finder(score, down_to=FAINT_SCORE, **options)
 
     def result(file: Path, image: Path | Image.Image, moment: Moment | None = None) -> Result:

@@ -1,4 +1,4 @@
-"""From what a user types to the images and videos that it means."""
+"""Expand files, folders and glob patterns into a list of images and videos."""
 
 import glob
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ def is_video(file: Path) -> bool:
 
 
 def list_sources(sources: Iterable[Path], out: Path | None, on_error: OnError) -> list[Path]:
-    """Return each file once. Folders and patterns leave out what an earlier run put in `out`."""
+    """Return each file once. Folders and patterns skip an earlier run's output in `out`."""
     files: list[Path] = []
     out = out and out.resolve()
     for source in sources:

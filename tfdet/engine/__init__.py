@@ -1,1 +1,1 @@
-"""Training."""
+"""The training engine: `train`, its loop, its callbacks and its checkpoints."""

@@ -12,13 +12,15 @@ UPDATES_PER_HORIZON = 20
 
 
 class AverageWeights(keras.callbacks.Callback):
-    """Put the average in the model between epochs and after the last, for scoring and saving.
+    """Keep an exponential moving average (EMA) of the weights, to validate and save.
 
-    At a high learning rate, one epoch's score is mostly luck; the average's is steady. Unlike the
-    optimizers' own EMA, this covers BN statistics and fits its span to the length of the run.
+    The average is swapped into the model between epochs and after the last one. At a high learning
+    rate the raw weights' score is noisy, and the average's is steady. Unlike the Keras optimizers'
+    EMA, this includes batch normalisation statistics, and its window scales with the run's length.
 
     Args:
-        horizon: The share of the run that the average spans.
+        schedule: The schedule that tracks the run's progress.
+        horizon: The length of the averaging window, as a fraction of the run.
     """
 
     def __init__(self, schedule: Schedule, horizon: float) -> None:
@@ -39,7 +41,7 @@ class AverageWeights(keras.callbacks.Callback):
         self._in_model = False
 
     def get_state(self) -> State:
-        """Call it within an epoch."""
+        """Return the averages. Call this during an epoch, when they are not swapped in."""
         return {"at": self._updated_at, "weights": [each.numpy() for each in self._averages]}
 
     def set_state(self, state: State) -> None:
@@ -49,7 +51,7 @@ class AverageWeights(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self._schedule.progress
-        # Shorter at first, when older weights are much worse.
+        # The window is shorter early in the run, when older weights are much worse.
         horizon = min(self._horizon, progress / 4)
         if progress - self._updated_at > horizon / UPDATES_PER_HORIZON:
             self._update(tf.constant(min(1.0, (progress - self._updated_at) / horizon)))

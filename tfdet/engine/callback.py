@@ -10,7 +10,7 @@ from tfdet.data.dataset import Dataset
 
 
 class Callback(keras.callbacks.Callback):
-    """Subclasses pass on their own arguments, which become the config."""
+    """A base class whose config is the keyword arguments that a subclass passes to it."""
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__()
@@ -18,7 +18,10 @@ class Callback(keras.callbacks.Callback):
 
     def get_config(self) -> dict[str, Any]:
         if any(isinstance(value, Dataset) for value in self._arguments.values()):
-            raise TfdetError(f"To serialise {type(self).__name__}, give it the dataset's path.")
+            raise TfdetError(
+                f"{type(self).__name__} cannot be serialised while it holds a loaded dataset. "
+                "Give it the dataset's path instead."
+            )
         return {
             name: os.fspath(value) if isinstance(value, os.PathLike) else value
             for name, value in self._arguments.items()

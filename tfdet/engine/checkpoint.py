@@ -1,4 +1,4 @@
-"""All that a run needs to go on, in one file that is replaced whole."""
+"""Read and write checkpoints: one atomically replaced file with all that resuming needs."""
 
 import json
 import zipfile
@@ -13,7 +13,7 @@ from tfdet.common.files import written_whole
 FORMAT_VERSION = 1
 
 State = dict[str, Any]
-"""JSON's types, with NumPy arrays anywhere among them."""
+"""JSON-compatible data that may also hold NumPy arrays, at any depth."""
 
 
 def write_checkpoint(path: Path, state: State) -> None:

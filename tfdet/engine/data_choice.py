@@ -1,4 +1,4 @@
-"""From `train`'s arguments to the images that a run learns from, and those it is scored on."""
+"""Choose the training and validation images from `train`'s arguments."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,9 @@ class DataChoice:
         """Return the training and validation sets. The test split is used only if it is named.
 
         Args:
-            at_random: Hold images out with no regard to near-duplicates, as runs of format 1 did.
+            seed: The seed for holding out validation images, if the data has none.
+            at_random: Hold out images without keeping near-duplicates together. This is needed to
+                resume a run whose `run.json` has format version 1.
         """
         data = self.data if isinstance(self.data, Dataset) else DatasetFiles(self.data, self.images)
         training, thumbnails = decodable(as_dataset(data, self.split, None, TRAIN_SPLITS))
@@ -48,7 +50,10 @@ class DataChoice:
         return training, validation
 
     def _validation(self, data: Dataset | DatasetFiles, training: Dataset) -> Dataset | None:
-        """Return the images that the user named, or a `val` split that is not trained on."""
+        """Return the validation set that the user named, or else the `val` split, or None.
+
+        A `val` split that has only training images is not used.
+        """
         if self.val_data is not None:
             return decodable(as_dataset(self.val_data, self.val_split, self.images, ("val",)))[0]
         if self.val_split is not None:
@@ -65,7 +70,8 @@ def _hold_out(
 ) -> tuple[Dataset, Dataset | None]:
     if len(data) * HELD_OUT_SHARE < MIN_HELD_OUT:
         note(
-            "Too few images to hold some out: training on all of them, and keeping the last model."
+            "There are too few images to hold some out for validation. Training uses all of them, "
+            "and keeps the last epoch's model."
         )
         return data, None
     share = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(data))
@@ -74,13 +80,14 @@ def _hold_out(
     else:
         training, validation = data.parted(hold_out_apart(thumbnails, share, seed))
     note(
-        f"Holding out {len(validation)} images for validation; --val-split none trains on them too."
+        f"Holding out {len(validation)} images for validation. To train on them too, pass "
+        "--val-split none."
     )
     return training, validation
 
 
 def decodable(data: Dataset) -> tuple[Dataset, np.ndarray]:
-    """Return the images that can be decoded and their thumbnails, and name the others."""
+    """Return the decodable images and their thumbnails, and print a note for each other one."""
     thumbnails, damaged = read_thumbnails(data.samples)
     if len(damaged) > len(thumbnails):
         refuse(list(damaged.values()))

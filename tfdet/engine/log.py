@@ -1,4 +1,4 @@
-"""`log.csv`: a row for each epoch."""
+"""Write `log.csv`, which has a row for each epoch."""
 
 import csv
 from contextlib import suppress
@@ -13,12 +13,12 @@ from tfdet.engine.checkpoint import State
 
 
 def spare_log(log: Path) -> Path:
-    """Return where the rows go while the log cannot be replaced."""
+    """Return the fallback path that is used while another program locks the log."""
     return log.with_stem(f"{log.stem}-latest")
 
 
 class EpochLog(keras.callbacks.Callback):
-    """Writes the whole file each time, so that a resumed run repeats no row."""
+    """A CSV logger that rewrites the whole file each epoch, so resuming duplicates no row."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -35,9 +35,9 @@ class EpochLog(keras.callbacks.Callback):
             self._save()
 
     def _save(self) -> None:
-        """Windows cannot replace a file that is open in Excel, and that must not end a run."""
+        """Write the log, or the fallback file if the log is locked, as by Excel on Windows."""
         spare = spare_log(self._path)
-        with suppress(PermissionError):  # The spare may be open too.
+        with suppress(PermissionError):  # The fallback file may be locked too.
             try:
                 self._write(self._path)
             except PermissionError:

@@ -1,9 +1,9 @@
-"""Keep workers that all run on one machine out of the reach of other machines.
+"""Make workers that all run on one machine unreachable from other machines.
 
 TensorFlow's server listens on every interface, whatever address it is given, and runs any graph
-that it is sent. Linux can tie its socket to the loopback interface once it is open.
+that it is sent. On Linux, its socket can be bound to the loopback interface after it has opened.
 
-A second interpreter runs this file too, so it imports only the standard library.
+This file also runs in a subinterpreter, so it imports only the standard library.
 """
 
 import ipaddress
@@ -22,15 +22,16 @@ INTERNET = socket.AF_INET, socket.AF_INET6
 
 
 def are_local(addresses: Sequence[str]) -> bool:
-    """Whether every "host:port" means the loopback interface."""
+    """Return whether every "host:port" address resolves to the loopback interface."""
     try:
         found = [socket.getaddrinfo(urlsplit(f"//{each}").hostname, None) for each in addresses]
-    except socket.gaierror:  # the name of a machine that has not started yet
+    except socket.gaierror:  # The name may belong to a machine that has not started yet.
         return False
     return all(ipaddress.ip_address(entry[4][0]).is_loopback for host in found for entry in host)
 
 
 def can_confine() -> bool:
+    """Return whether this system can bind a socket to the loopback interface."""
     with suppress(OSError, AttributeError), socket.socket() as probe:
         _tie(probe)
         return True
@@ -39,10 +40,10 @@ def can_confine() -> bool:
 
 @contextmanager
 def confining(address: str) -> Iterator[None]:
-    """Tie the server that starts in here, on that address's port, to the loopback interface."""
+    """Bind a server that starts in this block, on the address's port, to the loopback interface."""
     port, (ours, theirs) = urlsplit(f"//{address}").port, socket.socketpair()
-    # TensorFlow holds the GIL while its open server waits for the other workers, so no thread of
-    # this interpreter could run.
+    # TensorFlow holds the GIL while its server waits for the other workers, so the watcher must
+    # run in a subinterpreter, which has its own GIL.
     with ours, theirs, closing(interpreters.create()) as interpreter:
         interpreter.exec(Path(__file__).read_text("utf-8"))
         watcher = threading.Thread(
@@ -59,17 +60,20 @@ def confining(address: str) -> Iterator[None]:
 
 
 def watch(port: int, channel: int) -> None:
-    """Say on the channel that the watch has begun, and keep it until there is an answer."""
+    """Poll until a socket opens on `port`, and bind it to the loopback interface.
+
+    A byte is written to `channel` when polling begins. A byte received on it stops the polling.
+    """
     os.write(channel, b".")
     while not (_tie_all_on(port) or select.select([channel], [], [], POLL_SECONDS)[0]):
         pass
 
 
 def _tie_all_on(port: int | None) -> bool:
-    """Return whether this process has any socket on that port."""
+    """Bind this process's sockets on `port` to loopback, and return whether there were any."""
     is_open = False
     for link in Path("/proc/self/fd").iterdir():
-        with suppress(OSError):  # it has been closed since, or is tied already
+        with suppress(OSError):  # The socket has just closed, or is already bound.
             if link.readlink().name.startswith("socket:"):
                 with socket.socket(fileno=os.dup(int(link.name))) as each:
                     if each.family in INTERNET and each.getsockname()[1] == port:

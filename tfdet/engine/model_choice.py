@@ -1,4 +1,4 @@
-"""From `train`'s arguments to the model of a run."""
+"""Build or load the model to train, from `train`'s arguments."""
 
 import os
 from dataclasses import dataclass
@@ -48,14 +48,15 @@ class ModelChoice:
         """Return the model, with outputs for the classes of `data`.
 
         Args:
-            keeps_classes: Whether a trained model keeps the classes that `data` lacks.
+            data: The training set.
+            keeps_classes: Whether a trained model keeps its classes that `data` does not have.
         """
         model, weights = self.model, self.weights
         if model is None and weights is not None and has_architecture(Path(weights)):
             model, weights = open_model(Path(weights)), None
         model = DEFAULT_MODEL if model is None else model
         if self.tree is not None and model != "yolo9000":
-            raise TfdetError("--tree goes with --model yolo9000.")
+            raise TfdetError("--tree can be used only with --model yolo9000.")
         if _is_name(model):
             detector = self._build(str(model), weights, data)
         elif not isinstance(model, Detects) and not os.path.exists(model):
@@ -65,12 +66,13 @@ class ModelChoice:
             )
         elif self.backbone is not None or weights is not None:
             raise TfdetError(
-                "--backbone and --weights go with a model's name; this model has its own."
+                "--backbone and --weights can be used only with a model's name. This model is "
+                "already built, so leave them out."
             )
         elif isinstance(opened := as_model(model), Detector):
             detector = _with_classes_for(opened, data, keeps_classes)
         else:
-            raise TfdetError(f"{model} is an export; train from the .keras file.")
+            raise TfdetError(f"{model} is an export, and cannot be trained. Use the .keras file.")
         self._set_up(detector)
         return detector
 
@@ -85,7 +87,7 @@ class ModelChoice:
         )
 
     def _set_up(self, model: Detector) -> None:
-        # Augmentation antialiases, and detection must see images as training does.
+        # The training pipeline resizes with antialiasing, so inference must do the same.
         model.settings = model.settings.updated(
             antialias=True, input_size=self.size, resize=self.resize
         )
@@ -104,7 +106,7 @@ def _is_name(model: object) -> bool:
 def _with_classes_for(model: Detector, data: Dataset, keeps_classes: bool) -> Detector:
     if is_numbered(model.class_names, len(data.class_names)):
         model.settings = model.settings.updated(class_names=data.class_names)
-    elif model.settings.parents:  # a tree has classes above and below those of any dataset
+    elif model.settings.parents:  # A class hierarchy is kept, and must cover the data's classes.
         check_in_tree(data.class_names, model.class_names)
     elif set(model.class_names) not in (set(data.class_names), {ANY_OBJECT}):
         if keeps_classes and knows_a_class(model):
@@ -114,15 +116,15 @@ def _with_classes_for(model: Detector, data: Dataset, keeps_classes: bool) -> De
 
 
 def _with_added_classes(model: Detector, data: Dataset) -> Detector:
-    """Return the model with the classes that it has, and then any new ones."""
+    """Return the model with its own classes, followed by any new ones from `data`."""
     matches = match_names(data.class_names, model.class_names)
     has_stand_ins = is_numbered(model.class_names, len(model.class_names))
     if has_stand_ins and set(matches) == {None}:
         return model.with_classes(data.class_names)
     if absent := len(model.class_names) - len({*matches} - {None}):
         note(
-            f"The model keeps {absent} classes that the data lacks, but will get worse at them. To "
-            "drop them, give its file with --weights instead, or call with_classes."
+            f"The model keeps {absent} classes that are not in the data, and will get worse at "
+            "them. To drop them, pass its file as --weights instead, or call with_classes."
         )
     new = [name for name, match in zip(data.class_names, matches, strict=True) if match is None]
     return model.with_classes([*model.class_names, *new]) if new else model

@@ -1,4 +1,4 @@
-"""Optimizers for the recipes."""
+"""Build a recipe's optimizer, with a learning rate and weight decay for each variable."""
 
 from typing import Any
 
@@ -22,7 +22,10 @@ MAX_DECAY_PER_STEP = 0.003
 
 
 class FusedAdamW(keras.optimizers.AdamW):
-    """AdamW with a rate for each variable, and one kernel for its update in place of a dozen."""
+    """AdamW with a learning rate multiplier for each variable, and a fused update op.
+
+    Keras's own update takes about a dozen ops for each variable.
+    """
 
     def __init__(self, rate_scales: list[float], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -65,9 +68,9 @@ class FusedAdamW(keras.optimizers.AdamW):
 
 
 def plan_rates(model: Detector, recipe: Recipe) -> State:
-    """Return each trainable weight's share of the rate, and whether it decays.
+    """Return each trainable weight's learning rate multiplier, and whether it gets weight decay.
 
-    These go by the weights that a run starts from, so a checkpoint keeps them.
+    Both depend on the initial weights, so checkpoints store them for a resumed run.
     """
     spared = set(map(id, pretrained_kernels(model))) if recipe.optimizer == "adamw" else set()
     weights = model.trainable_variables
@@ -92,7 +95,8 @@ def make_optimizer(
             **shared,
         )
     else:
-        # The papers add the decay to the gradient, where momentum multiplies it; Keras does not.
+        # The papers add weight decay to the gradient, where momentum amplifies it. Keras applies
+        # it separately, so it is scaled up here to match.
         decay = recipe.weight_decay / (1 - MOMENTUM)
         optimizer = keras.optimizers.SGD(momentum=MOMENTUM, weight_decay=decay, **shared)
     pairs = zip(model.trainable_variables, rates["decays"], strict=True)
@@ -101,7 +105,7 @@ def make_optimizer(
 
 
 def pretrained_kernels(model: Detector) -> list[keras.Variable]:
-    """Return the kernels of the backbone and of the hidden blocks, where they have been trained."""
+    """Return the kernels of the backbone and the hidden conv blocks that are already trained."""
     blocks = conv_blocks(model)
     parts = [model.backbone, *(block for block in blocks if not isinstance(block, Predictor))]
     trained = (part for part in parts if any(map(has_learnt, [part, *walk(part)])))
@@ -111,11 +115,14 @@ def pretrained_kernels(model: Detector) -> list[keras.Variable]:
 
 
 def rate_scales(model: Detector, recipe: Recipe) -> list[float]:
-    """Slow each pretrained kernel in proportion to its size, and each wide one to its width.
+    """Return a learning rate multiplier for each trainable variable.
 
-    Adam's steps have one size whatever the weight's, and published weights differ tenfold in
-    size: a rate that suits timm's would wipe out Darknet's. And the steps of a unit's weights add
-    up in its output, which jumps about if they are thousands and no normalisation follows.
+    A pretrained kernel's multiplier is proportional to its standard deviation. Adam's step size
+    ignores a weight's magnitude, and published weights differ tenfold in magnitude, so a rate that
+    suits timm's weights would destroy Darknet's.
+
+    A wide layer without normalisation gets a multiplier inversely proportional to its fan-in. The
+    updates to its thousands of weights add up in each output, which would make training unstable.
     """
     scales = {
         id(kernel): np.clip(SCALE_PER_DEVIATION * kernel.numpy().std(), *recipe.pretrained_rates)

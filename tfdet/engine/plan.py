@@ -1,4 +1,4 @@
-"""Everything that a run will do, worked out from `train`'s keywords before it writes anything."""
+"""Turn `train`'s arguments into a complete plan for the run, before any file is written."""
 
 import hashlib
 import json
@@ -23,10 +23,13 @@ from tfdet.models.predictors import knows_a_class
 
 @dataclass(frozen=True)
 class Limits:
-    """A run ends at whichever of its epochs, its minutes and its patience runs out first.
+    """When a run stops and saves. It stops at the first of its three limits that it reaches.
 
     Attributes:
-        minutes: The time from `started`, a `time.monotonic()`, until everything is finished.
+        epochs: The most passes over the data.
+        minutes: The wall-clock budget from `started`, including the final validation and saving.
+        started: A `time.monotonic()` value.
+        patience: The most validations in a row without a better AP.
         checkpoint_minutes: The longest time between two checkpoints.
     """
 
@@ -61,10 +64,10 @@ def make_plan(
     seed: int,
     is_format_1: bool,
 ) -> Plan:
-    """Load the data and the model, and fit the recipe and the model's settings to the data.
+    """Load the data and the model, and adapt the recipe and the model's settings to the data.
 
-    Args:
-        is_format_1: Whether it resumes a run of that format, and so must choose as that run did.
+    `is_format_1` is true when resuming a run whose `run.json` has format version 1. The validation
+    images, classes, anchors and augmentation are then chosen by that version's rules.
     """
     training, validation = data.load(seed, at_random=is_format_1)
     keras.utils.set_random_seed(seed)
@@ -99,7 +102,7 @@ def _fit_settings(model: Detector, data: Dataset, batches: Batches) -> None:
 def _describe(
     model: Detector, training: Dataset, validation: Dataset | None, recipe: Recipe, **rest: Any
 ) -> dict[str, Any]:
-    """Return all that decides what a run learns, as it will read back from JSON."""
+    """Return every setting that affects what the run learns, after a round trip through JSON."""
     fields = asdict(recipe)
     settings = {
         "model": model.name,
@@ -119,7 +122,7 @@ def _describe(
 
 
 def _fingerprint(data: Dataset) -> str:
-    """By names, lengths and labels, so that the folder may move."""
+    """Hash the files' names, sizes and labels. Paths are left out, so the dataset can be moved."""
     digest = hashlib.sha256()
     for sample in data:
         length = sample.path.stat().st_size if sample.embedded is None else 0

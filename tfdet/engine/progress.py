@@ -12,7 +12,10 @@ from tfdet.engine.schedule import Schedule
 
 
 class ProgressBar(keras.callbacks.Callback):
-    """Fit within `with bar.display`, so that an error or Ctrl-C gives the terminal back."""
+    """Show the run's progress, and print each epoch's losses and scores.
+
+    Train inside `with bar.display`, so that the terminal is restored after an error or Ctrl-C.
+    """
 
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
@@ -43,7 +46,7 @@ class ProgressBar(keras.callbacks.Callback):
 
 
 class StopIfNotFinite(keras.callbacks.Callback):
-    """Raise before a ruined model can be saved over a good one."""
+    """Raise if the loss or a weight is NaN or infinite, before it can overwrite a good model."""
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):
@@ -64,6 +67,6 @@ class StopIfNotFinite(keras.callbacks.Callback):
     def _stop(self, cause: str) -> None:
         step = self.model.optimizer.iterations.numpy()
         raise TfdetError(
-            f"Training diverged: {cause} at step {step}. What was saved before is kept. "
+            f"Training diverged: {cause} at step {step}. Earlier saved files are unchanged. "
             "Try a lower --lr, or --precision float32."
         )

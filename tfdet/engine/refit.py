@@ -1,4 +1,4 @@
-"""Whether, and how, a run fits a model's anchors to its data."""
+"""Decide whether to fit a model's anchors to the training data, and fit them by k-means."""
 
 import keras
 import numpy as np
@@ -16,10 +16,14 @@ MATCH_IOU = 0.5
 
 
 def choose_anchors(model: Detector, data: Dataset, rule: str, recipe: Recipe, seed: int) -> None:
-    """`rule` is "fit", "keep", or "auto" to fit them where the recipe would and they gain by it."""
+    """Replace the model's anchors with ones that are fitted to `data`, if `rule` calls for it.
+
+    `rule` is "fit", "keep" or "auto". "auto" replaces them only if the recipe's share of objects
+    match no anchor, the class outputs are untrained, and the new anchors have a higher mean IoU.
+    """
     if not len(model.anchors):
         if rule == "fit":
-            raise TfdetError(f"{model.name} has no anchors to fit.")
+            raise TfdetError(f"{model.name} has no anchors to fit. Leave out --anchors fit.")
         return
     shapes = box_shapes(data, model.settings)
     before = best_ious(shapes, model.anchors)
@@ -38,13 +42,17 @@ def choose_anchors(model: Detector, data: Dataset, rule: str, recipe: Recipe, se
 
 
 def _knows_its_classes(model: Detector) -> bool:
-    """Then it has learnt them with these anchors. The bias of a new class is still zero."""
+    """Return whether the class outputs are trained. If so, the anchors are kept.
+
+    A new class is recognised by its bias, which is still zero.
+    """
     outputs = [layer for layer in walk(model) if isinstance(layer, AnchorOutput)]
     by_class = [layer for layer in outputs if isinstance(layer, SlotOutput)]
     return any(layer.bias.numpy().all() for layer in by_class or outputs)
 
 
 def _steps(model: Detector) -> list[float]:
+    """Return the stride of each feature level, in input pixels."""
     size = model.settings.with_fixed_canvas().input_size
     boxes = model.compute_output_spec(keras.KerasTensor((1, *size, 3)))["anchors"]
     return [

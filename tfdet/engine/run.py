@@ -1,4 +1,4 @@
-"""A run's steps, with its callbacks and checkpoints. Keras's `fit` cannot start within an epoch."""
+"""The training loop. It replaces Keras's `fit`, which cannot resume in the middle of an epoch."""
 
 import itertools
 import time
@@ -35,7 +35,7 @@ SAVED_PARAMETERS_A_SECOND = 30e6
 
 
 class Run:
-    """Trains `model`, from the folder's checkpoint if it is resuming and has one."""
+    """One training run. When resuming, it starts from the folder's checkpoint, if there is one."""
 
     def __init__(
         self,
@@ -58,7 +58,10 @@ class Run:
         progress = self._saved.get("schedule", {"step": 0, "progress": 0.0})
         self._first = progress["step"]
         if not self.workers.agree_on(self._first):
-            raise TfdetError(f"To resume, every worker must see the chief's {folder.path}.")
+            raise TfdetError(
+                f"The workers see different checkpoints in {folder.path}. To resume, every worker "
+                "must have access to the chief worker's folder."
+            )
 
         rates = self._saved.get("rates") or plan_rates(model, recipe)
         with model.distribute_strategy.scope():
@@ -93,7 +96,7 @@ class Run:
             steps=steps,
         )
         self._planned_steps = epochs * steps
-        # By step where that is known, so that prefetching cannot change a seeded run.
+        # Mosaics stop at a fixed step if possible, so that prefetching cannot change a seeded run.
         batches.mosaic_steps = recipe.mosaic_until * self._planned_steps
 
     def fit(self) -> None:
@@ -107,7 +110,7 @@ class Run:
             signal = self._take_steps(interrupts)
             self.callbacks.on_train_end()
         if signal:
-            note(f"Stopped, and saved {self.folder.model}. To go on, add --resume to the command.")
+            note(f"Stopped, and saved {self.folder.model}. To continue, run again with --resume.")
             leave(signal)
         if self.workers.is_chief:
             self.folder.finish()
@@ -115,8 +118,8 @@ class Run:
             FEW_STEPS, self._planned_steps
         ):
             note(
-                f"The time ran out after step {self.schedule.step}, so the model has barely "
-                "learnt. Raise --minutes."
+                f"The time ran out after step {self.schedule.step}, so the model is barely "
+                "trained. Increase --minutes."
             )
         if best := self.keep_best.best:
             early = "Stopped early. " if self.schedule.progress < 1 else ""
@@ -126,7 +129,7 @@ class Run:
             self._report.write(self.folder)
 
     def _take_steps(self, interrupts: Interrupts) -> int:
-        """Return the signal that ended them, or 0."""
+        """Run the training steps, and return the signal that interrupted them, or 0 if none did."""
         model: keras.Model = self.model
         callbacks, batches = self.callbacks, self.batches
         feed = steps_from(self._first, batches, model.distribute_strategy)
@@ -161,12 +164,12 @@ class Run:
         return 0
 
     def _is_stopping(self) -> bool:
-        """A callback of the user's may stop one worker alone."""
+        """Return whether any worker wants to stop, as a user's callback may stop only one."""
         self.model.stop_training = bool(self.workers.largest(self.model.stop_training))
         return self.model.stop_training
 
     def _checkpoint(self) -> None:
-        """The order of the data and its augmentation follow from the seed and the step alone."""
+        """Save a checkpoint. The data pipeline has no state: it follows from the seed and step."""
         self._finite.check_weights()
         state = {name: callback.get_state() for name, callback in self._stateful.items()}
         for name, variables in self._variables().items():
@@ -175,14 +178,14 @@ class Run:
 
     def _restore(self, state: State) -> None:
         for name, variables in self._variables().items():
-            # Whether the loss is scaled goes by the machine, and that may have changed.
+            # Loss scaling depends on the hardware, which may have changed since the checkpoint.
             for variable, value in zip(variables, state[name], strict=name != "loss_scale"):
                 variable.assign(value)
         for name, callback in self._stateful.items():
             callback.set_state(state[name])
 
     def _variables(self) -> dict[str, list[keras.Variable]]:
-        """The model's include the states of its random generators."""
+        """Return the variables to checkpoint. The model's include its random generators' states."""
         optimizer: Any = self.model.optimizer
         inner = (getattr(optimizer, "inner_optimizer", None) or optimizer).variables
         scaling = optimizer.variables[: -len(inner)]
@@ -197,9 +200,14 @@ def _seconds_to_train(
     share_left: float,
     scored: int | None,
 ) -> float | None:
-    """Leave time before the deadline to score the model, save it and exit.
+    """Return the seconds available for training steps, or None if there is no time limit.
 
-    If that would take most of the time, the run ends late rather than untrained.
+    Time is reserved to validate, save, write the report and exit before the deadline. If that would
+    take most of the time left, the run finishes late rather than leave the model untrained.
+
+    Args:
+        share_left: The fraction of the run that remains, which is below 1 when resuming.
+        scored: The number of validation images that a resumed run was using.
     """
     if limits.minutes is None:
         return None
@@ -207,7 +215,7 @@ def _seconds_to_train(
     closing = EXIT_SECONDS + model.count_params() / SAVED_PARAMETERS_A_SECOND
     for callback in scoring:
         callback.set_model(model)
-        # Twice: time may run out during one validation, and the end needs another.
+        # Allow for two validations: time may run out during one, and the final model needs another.
         closing += 2 * callback.limit_to(VALIDATION_SHARE, 60 * limits.minutes, scored)
     closing += report.seconds() if report else 0
     left = deadline - time.monotonic()

@@ -1,4 +1,4 @@
-"""A run's folder: whether it may be used, and the record of what is run in it."""
+"""A run's output folder: its lock, its files, and the record of its settings in `run.json`."""
 
 import json
 import platform
@@ -24,7 +24,7 @@ FORMAT_VERSION = 2
 
 @contextmanager
 def claimed(path: Path, workers: Workers) -> Iterator[None]:
-    """Keep other runs out of a folder. The chief holds the lock for all of its run's workers."""
+    """Lock a folder against other runs. The chief worker holds the lock for all the workers."""
     with locked(path, "run") if workers.is_chief else nullcontext(True) as is_free:
         if workers.largest(not is_free):
             raise TfdetError(
@@ -34,6 +34,8 @@ def claimed(path: Path, workers: Workers) -> Iterator[None]:
 
 
 class RunFolder:
+    """The files of one run. It refuses a folder with an earlier run, unless told what to do."""
+
     def __init__(self, path: Path, resume: bool, overwrite: bool) -> None:
         self.path = path
         self.model, self.log = path / "model.keras", path / "log.csv"
@@ -48,17 +50,18 @@ class RunFolder:
         files = self.model, self.log, self.record, self.checkpoint, self.tensorboard, self.report
         if not (overwrite or self.earlier) and any(file.exists() for file in files):
             way = (
-                f"It has no {self.record.name} to resume by."
+                f"It cannot be resumed, as it has no {self.record.name}."
                 if resume
-                else "Pass --resume to go on."
+                else "Pass --resume to continue it."
             )
             raise TfdetError(
-                f"{path} holds an earlier run. {way} Or else choose another --out, or --overwrite."
+                f"{path} holds an earlier run. {way} To start a new run, choose another --out or "
+                "pass --overwrite."
             )
 
     @property
     def is_format_1(self) -> bool:
-        """Whether it resumes a run of that format, which must choose its data and classes alike."""
+        """Whether the run to resume has format version 1, and so needs that version's rules."""
         return bool(self.earlier and self.earlier["format_version"] == 1)
 
     def _read(self) -> dict[str, Any]:
@@ -66,13 +69,16 @@ class RunFolder:
             record = json.loads(read_text(self.record))
             version, _ = int(record["format_version"]), dict(record["settings"])
         except (ValueError, KeyError, TypeError) as error:
-            raise TfdetError(f"{self.record} is not the record of a run: {error!r}.") from None
+            raise TfdetError(
+                f"{self.record} is not the record of a tfdet run ({error!r}), so the run cannot "
+                "resume. Choose another --out, or use --overwrite instead of --resume."
+            ) from None
         check_format(self.record, version, FORMAT_VERSION)
         return dict(record)
 
     def check_same(self, settings: dict[str, Any]) -> None:
-        """Refuse to resume with other data or settings."""
-        # One that ended before it saved anything just starts again.
+        """Raise if the data or settings differ from those of the run that is being resumed."""
+        # A run that stopped before it saved anything simply starts again.
         has_begun = self.checkpoint.exists() or self.model.exists()
         before = self.earlier["settings"] if self.earlier and has_begun else settings
         if changed := [key for key in settings if before.get(key) != settings[key]]:
@@ -80,16 +86,19 @@ class RunFolder:
                 f"\n  {key} was {before.get(key)}, and is now {settings[key]}" for key in changed
             )
             raise TfdetError(
-                f"The run in {self.path} cannot resume, as it differs:{''.join(lines)}\nRepeat its "
-                f"command, or start a new run with --model {self.model}."
+                f"The run in {self.path} cannot resume, as its settings differ:{''.join(lines)}\n"
+                f"Repeat the original command, or start a new run with --model {self.model}."
             )
 
     def start(self, settings: dict[str, Any], **machine: str) -> None:
-        """An earlier model stays until a new one takes its place."""
-        for draft in self.path.glob(f"{DRAFT_PREFIX}*/"):  # of a process that was killed
+        """Write `run.json` and, unless resuming, delete an earlier run's files.
+
+        An earlier model is kept until the new run saves over it.
+        """
+        for draft in self.path.glob(f"{DRAFT_PREFIX}*/"):  # These were left by a killed process.
             shutil.rmtree(draft)
         if not self.earlier:
-            # The log goes first: if a spreadsheet holds it, the earlier run stays whole.
+            # Delete the log first: if a spreadsheet has it locked, the earlier run is left intact.
             for file in (self.log, spare_log(self.log), self.checkpoint, self.report):
                 file.unlink(missing_ok=True)
             shutil.rmtree(self.tensorboard, ignore_errors=True)
@@ -105,13 +114,13 @@ class RunFolder:
         self._write()
 
     def last_checkpoint(self) -> State:
-        """Return it, or nothing for a run that begins, or was killed before its first."""
+        """Return the checkpoint to resume from, or an empty dict if none has been saved yet."""
         if self.earlier and self.checkpoint.exists():
             return read_checkpoint(self.checkpoint)
         if self.earlier and self.earlier.get("checkpointed"):
             raise TfdetError(
                 f"{self.checkpoint} is missing, so the run cannot resume. Start a new one with "
-                f"--model {self.model}, or this one again with --overwrite."
+                f"--model {self.model}, or restart this one with --overwrite."
             )
         return {}
 

@@ -1,4 +1,4 @@
-"""The report that ends a run."""
+"""Write the HTML report at the end of a run."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ WRITING_SECONDS = 1.0
 
 
 class RunReport:
-    """On the validation images or, if there are none, on a few that the model trained on."""
+    """Reports on the validation images or, if there are none, on a sample of the training set."""
 
     def __init__(
         self, model: Detector, training: Sequence[Sample], scoring: list[MeanAveragePrecision]
@@ -28,9 +28,10 @@ class RunReport:
         else:
             data = Dataset([sample for sample in training if sample.located], model.class_names)
             self._scorer = MeanAveragePrecision(data.hold_out(TRAINING_IMAGES / len(data))[1])
-            self._subject = "of the images that it trained on, which flatter it"
+            self._subject = "training images, so the scores are optimistic"
 
     def seconds(self) -> float:
+        """Estimate how many seconds `write` will take."""
         self._scorer.set_model(self._model)
         return self._scorer.pace * len(self._scorer.data) + WRITING_SECONDS
 
@@ -41,4 +42,4 @@ class RunReport:
             title = f"{self._model.name} in {folder.path.resolve().name}"
             log = spare if (spare := spare_log(folder.log)).exists() else folder.log
             write_report(folder.report, data, found, title, self._subject, log)
-            note(f"Its report is {folder.report}.")
+            note(f"Wrote the report to {folder.report}.")

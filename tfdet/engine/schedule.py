@@ -1,4 +1,4 @@
-"""A learning-rate schedule that fits itself to a number of epochs or to a deadline."""
+"""A learning rate schedule that spans a number of epochs or a time limit."""
 
 import math
 import time
@@ -17,12 +17,28 @@ MAX_WARM_UP_STEPS = 1000
 
 @keras.saving.register_keras_serializable("tfdet")
 class Schedule(Callback):
-    """Warm up to `lr`, then decay by the end of `fit`.
+    """A callback that warms the learning rate up to `lr`, then decays it until `fit` ends.
+
+    It sets the optimizer's learning rate before each step, and adds `learning_rate` to each epoch's
+    logs.
 
     Args:
-        decay: "cosine", or the shares of the run at each of which the rate falls to a tenth.
-        warm_up: The share of the run, up to 1,000 steps, over which the rate rises.
-        seconds: End the run this long after it begins, if its epochs have not ended it.
+        lr: The peak learning rate.
+        decay: "cosine" for a cosine decay to 1% of `lr`. Or a sequence of fractions of the run,
+            such as `(0.8, 0.9)`, at each of which the learning rate is divided by 10.
+        warm_up: The fraction of the run over which the learning rate rises linearly. The warm-up
+            never lasts more than 1,000 steps.
+        seconds: A time limit. If the epochs would take longer, the schedule is compressed to fit
+            this time, and training then stops.
+
+    Raises:
+        TfdetError: If `decay` is a string other than "cosine".
+
+    Example:
+        ```python
+        # Pass it to `model.fit(..., callbacks=[schedule])`.
+        schedule = tfdet.callbacks.Schedule(lr=1e-3, decay=(0.8, 0.9), seconds=600)
+        ```
     """
 
     def __init__(
@@ -49,10 +65,10 @@ class Schedule(Callback):
         return {"step": self.step, "progress": self.progress}
 
     def set_state(self, state: State) -> None:
-        """`seconds` are then for the rest of the run."""
+        """Restore the run's position. `seconds` then covers only the rest of the run."""
         self.step: int = state["step"]
         self.progress: float = state["progress"]
-        """From 0 to 1."""
+        """The fraction of the run that is done, from 0 to 1."""
         self._first_step, self._head_start = self.step + 1, self.progress
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
@@ -67,7 +83,7 @@ class Schedule(Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.step += 1
         now = time.monotonic()
-        if self.step == self._first_step:  # its time went to tracing, and says nothing of the pace
+        if self.step == self._first_step:  # The first step includes tracing, so it is not timed.
             self.first_step_ended = now
         progress = self.step / (self.params["epochs"] * (self.params["steps"] or math.inf))
         if self.seconds is not None:

@@ -19,14 +19,33 @@ STRATEGIES = ("auto", "single", "mirrored", "multi-worker")
 def choose_strategy(
     name: str | tf.distribute.Strategy = "auto", expose_workers: bool = False
 ) -> tf.distribute.Strategy:
-    """Return the strategy of that name, the same one each time.
+    """Return a `tf.distribute` strategy by name. Repeated calls return the same object.
 
-    "auto" is that of the scope which the caller is in, else "multi-worker" if `TF_CONFIG` lists
-    several workers, else "mirrored" if there are several GPUs. With workers, call this before
-    anything else runs in TensorFlow, building a model included.
+    For multi-worker training, call this before anything else runs in TensorFlow, which includes
+    building a model.
 
     Args:
-        expose_workers: Let workers that are all on this machine listen on every interface.
+        name: "single" for the current strategy (one device, outside any scope), "mirrored" for all
+            of this machine's GPUs, or "multi-worker" for the cluster in `TF_CONFIG`. "auto" chooses
+            the strategy whose scope is active, else "multi-worker" if `TF_CONFIG` lists several
+            workers, else "mirrored" if there are several GPUs, else "single". A strategy object is
+            returned unchanged.
+        expose_workers: Let workers that are all on this machine listen on every network interface.
+            By default they accept only local connections, as they have no authentication. Workers
+            on several machines always listen on every interface.
+
+    Returns:
+        The strategy, to pass to `train` or to build a model under.
+
+    Raises:
+        TfdetError: If the name is unknown, `TF_CONFIG` is invalid or lists too few workers, the
+            workers cannot start, or this system cannot restrict them to local connections.
+
+    Example:
+        ```python
+        strategy = tfdet.choose_strategy()
+        print(strategy.num_replicas_in_sync)
+        ```
     """
     if isinstance(name, tf.distribute.Strategy):
         return name
@@ -46,8 +65,8 @@ def choose_strategy(
         return _multi_worker()
     if not can_confine():
         raise TfdetError(
-            "On this system, other machines could reach these workers, which ask for no password. "
-            "If a firewall protects them, pass --expose-workers."
+            "This system cannot restrict the workers to local connections, and they have no "
+            "authentication. If a firewall protects them, pass --expose-workers."
         )
     with confining(_own_address()):
         return _multi_worker()
@@ -65,7 +84,9 @@ def explaining_lost_workers() -> Iterator[None]:
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.DeadlineExceededError) as error:
-        raise TfdetError("A worker was lost. Start them all again, with --resume.") from error
+        raise TfdetError(
+            "The connection to a worker was lost. Restart all the workers with --resume."
+        ) from error
 
 
 @functools.cache
@@ -80,7 +101,8 @@ def _multi_worker() -> tf.distribute.Strategy:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except RuntimeError as error:
         raise TfdetError(
-            f"The workers cannot start: {error}. Call tfdet.choose_strategy() before all else."
+            f"The workers cannot start: {error}. Call tfdet.choose_strategy() before anything "
+            "else uses TensorFlow."
         ) from error
 
 
@@ -100,7 +122,7 @@ def _workers_listed() -> list[str]:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise TfdetError(
             'TF_CONFIG must be JSON like {"cluster": {"worker": ["a:2222", "b:2222"]}, "task": '
-            f'{{"type": "worker", "index": 0}}}}, whose task is in its cluster ({error!r}).'
+            f'{{"type": "worker", "index": 0}}}}, and the task must be in the cluster ({error!r}).'
         ) from None
     if others := set(cluster) - {"chief", "worker"}:
         raise TfdetError(f"TF_CONFIG may list a chief and workers, but not {', '.join(others)}.")

@@ -1,4 +1,4 @@
-"""Keep a repeated job, such as validating or saving, to a share of a run's time."""
+"""Limit a repeated job, such as validating or saving, to a fraction of a run's time."""
 
 import math
 import time
@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 
 class Throttle:
-    """Says when a job is due again, from how long it took the last time.
+    """Decides when a job is due again, based on how long it took last time.
 
     Args:
-        share: The share of the time that the job may take. By default it is always due.
+        share: The fraction of the time that the job may take. By default the job is always due.
     """
 
     def __init__(self, share: float = math.inf) -> None:
@@ -28,7 +28,7 @@ class Throttle:
 
     @contextmanager
     def timing(self) -> Iterator[None]:
-        """Run the job inside this."""
+        """Time the job, which runs inside this block."""
         began = time.monotonic()
         yield
         self._ended = time.monotonic()

@@ -1,4 +1,4 @@
-"""Callbacks that score a model while it trains, and keep its best state."""
+"""Callbacks that validate a model during training, and keep its best weights."""
 
 import math
 import time
@@ -34,10 +34,22 @@ MIN_IMAGES = 50
 
 @keras.saving.register_keras_serializable("tfdet")
 class MeanAveragePrecision(Callback):
-    """Add `val_AP` and `val_AP50` to each epoch's logs. List it before callbacks that read them.
+    """A callback that adds COCO-style `val_AP` and `val_AP50` to each epoch's logs.
+
+    List it before any callback that reads those values, such as `KeepBest`.
 
     Args:
-        data: A dataset, or a path for its `split` (by default "val").
+        data: The validation images, as a `Dataset` or the path of a dataset.
+        split: The split to load, if `data` is a path. The default is "val".
+
+    Raises:
+        DatasetError: If the dataset cannot be read, or has no such split.
+
+    Example:
+        ```python
+        # Pass it to `model.fit(..., callbacks=[validation])`.
+        validation = tfdet.callbacks.MeanAveragePrecision("BCCD", split="val")
+        ```
     """
 
     def __init__(self, data: Dataset | PathLike, split: str | None = None) -> None:
@@ -50,28 +62,33 @@ class MeanAveragePrecision(Callback):
             super().set_model(model)
             self._workers = Workers.of(model)
             self.data = self.data.for_classes(model.class_names)
-            # Without XLA, which would take seconds to compile for each shape of image.
+            # XLA is off because it would take seconds to compile for each image shape.
             graph = live_graph(model, xla=False)
             self._find = graph.finder(LOWEST_SCORE, max_detections=detection_limit(self.data))
 
     @cached_property
     def pace(self) -> float:
-        """The seconds that an image takes."""
-        self._score(trial := self.data[:TRIAL_IMAGES])  # the first image of each shape is slow
+        """The measured time to validate one image, in seconds."""
+        self._score(trial := self.data[:TRIAL_IMAGES])  # Warm up: each new image shape is slow.
         began = time.monotonic()
         self._score(trial)
         return float(self._workers.largest(time.monotonic() - began) / len(trial))
 
     def limit_to(self, share: float, seconds: float, images: int | None = None) -> float:
-        """Take only `share` of a run of `seconds`, and return how long one validation will take.
+        """Limit validation to a fraction of a timed run, and return the seconds that one takes.
 
-        Epochs are skipped, but never the last. A set too large to score even once is sampled, or
-        cut to the `images` that a resumed run was scored on.
+        Validation then skips some epochs, but never the last. If even one validation would exceed
+        the limit, a sample of the images is used.
+
+        Args:
+            share: The fraction of the time that validation may take.
+            seconds: The length of the run.
+            images: For a resumed run, the number of images that it was validating on.
         """
         self._scoring.share = share
         affordable = images or max(MIN_IMAGES, int(share * seconds / self.pace))
         if affordable < len(self.data):
-            note(f"Validating on {affordable} of {len(self.data)} images, to fit the time.")
+            note(f"Validating on {affordable} of {len(self.data)} images, to fit the time limit.")
             _, self.data = self.data.hold_out(affordable / len(self.data))
         return self.pace * len(self.data)
 
@@ -86,7 +103,7 @@ class MeanAveragePrecision(Callback):
         return coco_metrics(data, self.detect(data))
 
     def detect(self, data: Dataset) -> list[Detections]:
-        """Each worker detects in its share of the images, and all get all the results."""
+        """Return each image's detections. The workers split the images and share the results."""
         own = range(self._workers.index, len(data), self._workers.count)
         each = in_threads(self._find, [data[index].source for index in own])
         tables = (
@@ -108,12 +125,23 @@ def _detections(rows: np.ndarray, sample: Sample, data: Dataset) -> Detections:
 
 @keras.saving.register_keras_serializable("tfdet")
 class KeepBest(Callback):
-    """Save the model whenever `val_AP` improves, and leave the best weights in it at the end.
+    """A callback that saves the model whenever `val_AP` improves, and restores the best weights.
 
-    With no `val_AP` in the logs, the latest model is the best.
+    The best weights are restored when training ends. List it after `MeanAveragePrecision`. If the
+    logs never have `val_AP`, it saves the latest model instead.
 
     Args:
-        patience: Stop after this many scored epochs with no improvement.
+        path: The `.keras` file to write.
+        patience: Stop training after this many validations in a row without a better `val_AP`. None
+            turns early stopping off.
+
+    Example:
+        ```python
+        callbacks = [  # Pass these to `model.fit`.
+            tfdet.callbacks.MeanAveragePrecision("BCCD"),
+            tfdet.callbacks.KeepBest("best.keras", patience=10),
+        ]
+        ```
     """
 
     def __init__(self, path: PathLike, patience: int | None = None) -> None:
@@ -123,13 +151,13 @@ class KeepBest(Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         self.best: dict[str, float] = {}
-        """The logs of the best scored epoch, with its number."""
+        """The logs of the epoch with the best `val_AP`, and its number under "epoch"."""
         self._weights: list[Any] = []
         self._waited = 0
         self._saving = Throttle(SAVING_SHARE)
         self._is_saved = False
         self._is_chief = Workers.of(self.model).is_chief
-        self._plain = self.model.twin()  # here, as making it takes every worker
+        self._plain = self.model.twin()  # Every worker must take part in creating this.
 
     def get_state(self) -> State:
         return {"best": self.best, "weights": self._weights, "waited": self._waited}
@@ -155,11 +183,11 @@ class KeepBest(Callback):
     def on_train_end(self, logs: Any = None) -> None:
         if self.best:
             self.model.set_weights(self._weights)
-        if not self._is_saved:  # after resuming, the file may be from an epoch that was lost
+        if not self._is_saved:  # After resuming, the file may be newer than the checkpoint.
             self._save()
 
     def _save(self) -> None:
         if self._is_chief:
-            self._plain.settings = self.model.settings  # `fit` adapts them to the data
+            self._plain.settings = self.model.settings  # `fit` may have adapted them to the data.
             with self._saving.timing():
                 save_keras(self._plain, self.path)

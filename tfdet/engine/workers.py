@@ -1,4 +1,4 @@
-"""What the workers of one run tell each other. Every one must make each of these calls."""
+"""Communication between a run's workers. Each call is collective: every worker must make it."""
 
 import functools
 import json
@@ -13,7 +13,7 @@ from tfdet.backends.replicated import worker_count
 
 
 class Workers:
-    """The processes that train a model together: without a strategy, this one alone."""
+    """The processes that train a model together. Without a strategy, there is only this one."""
 
     def __init__(self, strategy: Any) -> None:
         self._strategy = strategy
@@ -26,20 +26,20 @@ class Workers:
 
     @property
     def is_chief(self) -> bool:
-        """Only the chief writes files."""
+        """Whether this is worker 0, the only one that writes files."""
         return self.index == 0
 
     def gather(self, values: Any) -> np.ndarray:
-        """Return every worker's numbers, one after another, in a flat array."""
+        """Return every worker's values, concatenated into a flat array."""
         flat = np.asarray(values, float).ravel()
         return flat if self.count == 1 else _gatherer(self._strategy)(flat).numpy()
 
     def agree_on(self, value: Any) -> bool:
-        """Whether all have the same `value`, as JSON."""
+        """Return whether every worker has the same `value`, compared as JSON."""
         return len(set(self.gather(zlib.crc32(json.dumps(value).encode())))) == 1
 
     def largest(self, value: float) -> float:
-        """Clocks and signals differ between workers, and whatever they decide must not."""
+        """Return the maximum over the workers, so that clocks and signals lead to one decision."""
         return float(self.gather(value).max())
 
 

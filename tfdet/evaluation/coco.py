@@ -16,33 +16,34 @@ BOXES_AT_ONCE = 200_000
 
 
 def detection_limit(data: Dataset) -> int:
-    """Return how many boxes of an image are scored: COCO's 100, unless one has more objects."""
+    """Return the most detections to score in an image: COCO's 100, or more for crowded data."""
     most = max((len(sample.labels) for sample in data), default=0)
     return USUAL_DETECTIONS if most <= USUAL_DETECTIONS else room_for(most)
 
 
 def coco_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
-    """Return COCO's twelve figures and three for each class. One with no objects is None.
+    """Return COCO's twelve metrics, and AP, AP50 and AP75 for each class.
 
-    If `detection_limit` is above 100, the figures are at that limit, and it gets an AR of its own.
+    A metric is None if there are no objects to measure it on. If `detection_limit` is above 100,
+    the metrics are computed at that limit, and an AR at that limit is added.
     """
     limits = sorted({*COCO_LIMITS, detection_limit(data)})
     truths = _table(
         [sample.boxes for sample in data],
         [sample.labels for sample in data],
-        # An area outside every size range makes a box count neither for nor against.
+        # Difficult boxes get an area outside every size range, so that they are ignored.
         [np.where(sample.difficult, -1, sample.areas) for sample in data],
         [sample.crowd for sample in data],
     )
     guesses = _table(*zip(*((x.boxes, x.labels, x.scores) for x in found), strict=True))
-    # Classes are scored apart from each other, so a few at a time need far less memory.
+    # Classes are scored independently, so they are processed in groups to save memory.
     counts = np.bincount(guesses[2], minlength=len(data.class_names))
     groups = np.unique(counts.cumsum() // BOXES_AT_ONCE, return_index=True)[1]
     parts = [
         _evaluate(len(data), classes, truths, guesses, limits)
         for classes in np.split(np.arange(len(counts)), groups[1:])
     ]
-    # Axes: IoU threshold, (recall,) class, size range, and most detections.
+    # Axes: IoU threshold, (recall,) class, size range and detection limit.
     precision, recall = (np.concatenate(each, axis=-3) for each in zip(*parts, strict=True))
     by_size = list(enumerate(("small", "medium", "large"), start=1))
     per_class = {
@@ -60,7 +61,7 @@ def coco_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
 
 
 def _table(*columns: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Join each column's arrays, one for each image, behind a column of image numbers."""
+    """Concatenate each column's per-image arrays, and put a column of image indices first."""
     images = np.arange(len(columns[0])).repeat([len(each) for each in columns[0]])
     return [images, *map(np.concatenate, columns)]
 
@@ -72,7 +73,7 @@ def _evaluate(
     guesses: list[np.ndarray],
     limits: list[int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return hotcoco's tables of precision and recall, for those classes."""
+    """Return hotcoco's precision and recall arrays for the given classes."""
 
     def of_these_classes(table: list[np.ndarray]) -> list[np.ndarray]:
         images, corners, labels, *rest = (x[np.isin(table[2], classes)] for x in table)

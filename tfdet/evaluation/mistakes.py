@@ -1,4 +1,4 @@
-"""Where a model goes wrong, at IoU 0.5 and at the score threshold that suits it best."""
+"""Classify a model's errors, at IoU 0.5 and at the score threshold with the best F1."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from tfdet.imaging.boxes import ious
 NEAR_IOU = 0.1
 KINDS = {
     "class": "A box on an object of another class",
-    "location": "A box that overlaps an object, but by too little",
-    "duplicate": "A second box on an object that was found",
+    "location": "A box that overlaps an object, but with an IoU under 0.5",
+    "duplicate": "An extra box on an object that was already found",
     "background": "A box on no object",
     "missed": "An object with no box, not even one of the wrong class or location",
 }
@@ -25,16 +25,16 @@ CORRECT, NOTHING = "correct", -1
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one image."""
+    """The correct detections and the errors in one image."""
 
     sample: Sample
     found: Detections
     kinds: list[str]
     """For each detection, one of `KINDS`, or `CORRECT`."""
     missed: np.ndarray
-    """For each object."""
+    """For each ground-truth object, whether it was missed."""
     confusion: Counter[tuple[int, int]]
-    """By the true label and the predicted one. Either may be `NOTHING`."""
+    """Counts by (true label, predicted label). Either may be `NOTHING`."""
 
     @property
     def errors(self) -> Counter[str]:
@@ -44,7 +44,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Curve:
-    """Each has a value for each detection, best first."""
+    """Score, precision and recall at each detection, in order of descending score."""
 
     scores: np.ndarray
     precision: np.ndarray
@@ -58,7 +58,7 @@ class Curve:
 
     @property
     def best_threshold(self) -> float:
-        is_cut = np.append(self.scores[1:] < self.scores[:-1], True)  # equal scores pass together
+        is_cut = np.append(self.scores[1:] < self.scores[:-1], True)  # No threshold splits a tie.
         return float(self.scores[np.argmax(self.f1 * is_cut)]) if len(self.scores) else 1.0
 
     def at(self, threshold: float) -> dict[str, float]:
@@ -68,7 +68,7 @@ class Curve:
 
 
 def curves(data: Dataset, found: Sequence[Detections]) -> tuple[Curve, dict[int, Curve]]:
-    """Return that of all the classes together, and that of each that has objects."""
+    """Return the curve of all classes together, and a curve for each class that has objects."""
     outcomes = np.concatenate([judge(*pair)[0] for pair in zip(data, found, strict=True)])
     every = found[0].joined(found)
     order = np.argsort(-every.scores, kind="stable")

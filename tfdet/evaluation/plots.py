@@ -1,4 +1,4 @@
-"""Charts. None uses pyplot, so none touches a user's Matplotlib state."""
+"""Charts. They avoid pyplot, so that the user's Matplotlib state is left untouched."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from tfdet.evaluation.mistakes import Curve
 PANEL = (4.2, 3.2)
 MOST_POINTS = 3000
 MARKERS = "osD^vP*Xph"
-COSTS = {"latency_ms": "Milliseconds an image", "gflops": "GFLOPs", "file_mb": "Megabytes"}
+COSTS = {"latency_ms": "Milliseconds per image", "gflops": "GFLOPs", "file_mb": "Megabytes"}
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -38,10 +38,10 @@ def training_curves(log: Mapping[str, np.ndarray]) -> Figure:
     }
     groups = {title: keys for title, keys in groups.items() if keys}
     figure, (row,) = panels(1, len(groups))
-    figure.set_figwidth(1.3 * figure.get_figwidth())  # for the legends
+    figure.set_figwidth(1.3 * figure.get_figwidth())  # Make room for the legends.
     for axes, (title, keys) in zip(row, groups.items(), strict=True):
         for key in keys:
-            known = np.isfinite(log[key])  # a timed run skips some validations
+            known = np.isfinite(log[key])  # A timed run skips some validations.
             name = key.removeprefix("val_").removesuffix("_loss").replace("loss", "total")
             axes.plot(log["epoch"][known] + 1, log[key][known], ".-", label=name, markersize=4)
         axes.set(title=title, xlabel="Epoch", ylim=(0, None if title == "Loss" else 1))
@@ -97,6 +97,6 @@ def comparison_chart(rows: Sequence[Mapping[str, Any]]) -> Figure:
             )
             axes.xaxis.set_major_formatter("{x:g}")
             axes.label_outer()
-    names = [row["model"].replace("$", r"\$") for row in rows]  # or they would be read as TeX
+    names = [row["model"].replace("$", r"\$") for row in rows]  # "$" would start TeX maths.
     figure.legend(grid[0, 0].collections, names, loc="outside upper center", ncols=5, frameon=False)
     return figure

@@ -1,4 +1,4 @@
-"""How many objects a set of boxes finds, whatever their classes."""
+"""Class-agnostic recall, which is the usual metric for region proposals."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,10 @@ THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
 
 def proposal_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, Any]:
-    """Return the recall of the best `n` boxes: at IoU 0.5, at 0.7, and averaged up to 0.95."""
+    """Return the recall of the top `n` boxes, for each `n` in `COUNTS`.
+
+    "R50@n" is at IoU 0.5, "R70@n" is at IoU 0.7, and "AR@n" is the mean from 0.5 to 0.95.
+    """
     overlaps = [
         ious(sample.boxes[sample.scored, None], detections.boxes)
         for sample, detections in zip(data, found, strict=True)
@@ -32,7 +35,7 @@ def proposal_metrics(data: Dataset, found: Sequence[Detections]) -> dict[str, An
 
 
 def _pair_off(overlaps: np.ndarray) -> np.ndarray:
-    """Return each object's IoU with a box of its own, the closest pairs being made first."""
+    """Greedily match objects to boxes one to one, best IoU first, and return each object's IoU."""
     overlaps, covered = overlaps.copy(), np.zeros(len(overlaps))
     for _ in range(min(overlaps.shape)):
         row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)

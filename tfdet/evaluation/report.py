@@ -1,4 +1,4 @@
-"""One self-contained HTML page on how a model does, and where it fails."""
+"""Write a self-contained HTML report on a model's scores and errors."""
 
 import base64
 import io
@@ -36,11 +36,15 @@ def write_report(
     log: Path | None = None,
     metrics: dict[str, Any] | None = None,
 ) -> None:
-    """Report on `found`, whose labels are those of `data`.
+    """Write the report on a dataset's detections.
 
     Args:
-        subject: What the images are, such as "validation images".
-        log: The `log.csv` of the run that made the model, if there is one.
+        path: The HTML file to write.
+        data: The ground truth.
+        found: The detections for each image, whose labels index `data.class_names`.
+        title: The page's heading.
+        subject: A description of the images to follow their count, such as "validation images".
+        log: The `log.csv` of the run that trained the model, if there is one.
         metrics: COCO's metrics for `found`, if they have been computed already.
     """
     metrics = metrics or coco_metrics(data, found)
@@ -71,7 +75,7 @@ def write_report(
         worst=[_pictures(each, data.class_names) for each in faulty if each.errors],
     )
     with written_whole(path) as draft:
-        draft.write_text(page, "utf-8", errors="replace")  # a file's name may not be Unicode
+        draft.write_text(page, "utf-8", errors="replace")  # File names may be invalid Unicode.
 
 
 def _training_curves(log: Path) -> str | None:
@@ -84,7 +88,7 @@ def _training_curves(log: Path) -> str | None:
 
 
 def _line(curve: Curve) -> str:
-    """Return the points of a precision-recall curve, on a square of side 100."""
+    """Return a precision-recall curve as SVG polyline points in a 100x100 box."""
     shares = np.linspace(0, 1, 51)
     precisions = np.append(envelope(curve.precision), 0)[np.searchsorted(curve.recall, shares)]
     return " ".join(
@@ -93,7 +97,7 @@ def _line(curve: Curve) -> str:
 
 
 def _confusion(verdicts: Sequence[Verdict], names: Sequence[str]) -> dict[str, Any]:
-    """Of many classes, keep those with the most errors."""
+    """Return the confusion matrix. Beyond the most confused classes, the rest are merged."""
     counts, errors = Counter[tuple[int, int]](), Counter[int]()
     for each in verdicts:
         counts.update(each.confusion)
@@ -110,7 +114,7 @@ def _confusion(verdicts: Sequence[Verdict], names: Sequence[str]) -> dict[str, A
 
 
 def _pictures(verdict: Verdict, names: Sequence[str]) -> dict[str, Any]:
-    """Only the errors have captions, or a crowded image would be all text."""
+    """Draw an image's ground truth and detections. To avoid clutter, only errors get captions."""
     sample, found = verdict.sample, verdict.found
     named = np.array(names, object)
     truth = replace(found, boxes=sample.boxes, labels=sample.labels, names=named[sample.labels])

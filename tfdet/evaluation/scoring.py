@@ -35,7 +35,7 @@ def detect_all(
     iou: float | None = None,
     tile: Tile = False,
 ) -> list[Detections]:
-    """Return as many boxes for each image as the metric counts, down to the lowest scores."""
+    """Return each image's detections, with the low score threshold and box limit of `metric`."""
     score, limit = (
         (0.0, max(COUNTS)) if metric == "proposals" else (LOWEST_SCORE, detection_limit(data))
     )
@@ -52,18 +52,24 @@ def detect_all(
 
 
 def score_all(data: Dataset, found: Sequence[Detections], metric: str = "coco") -> dict[str, Any]:
-    """Return the metric's figures, with the limit on an image's boxes if that is not COCO's."""
+    """Return the metric's results, plus "max_detections" if the limit is not COCO's 100."""
     scores, limit = METRICS[metric](data, found), detection_limit(data)
     if metric == "proposals" or limit == USUAL_DETECTIONS:
         return scores
-    note(f"An image has over {USUAL_DETECTIONS} objects, so {limit} boxes count in each.")
+    note(
+        f"An image has over {USUAL_DETECTIONS} objects, so up to {limit} boxes count towards each "
+        "image's score."
+    )
     return scores | {"max_detections": limit}
 
 
 def as_labelled(
     found: list[Detections], data: Dataset, parents: Sequence[int] | None
 ) -> list[Detections]:
-    """In a hierarchy, count "terrier" as "dog" where that is as far as the labels go."""
+    """With a class hierarchy, map each detection to its nearest ancestor that the data uses.
+
+    For example, "terrier" counts as "dog" if the ground truth has dogs but no terriers.
+    """
     if parents is None:
         return found
     used = {label for sample in data for label in sample.labels.tolist()}

@@ -1,4 +1,4 @@
-"""Pascal VOC's average precision: eleven-point for 2007, every point from 2010."""
+"""Pascal VOC average precision: 11-point as in 2007, or all-point as from 2010."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ MIN_IOU = 0.5
 def voc_metrics(
     data: Dataset, found: Sequence[Detections], eleven_point: bool, min_iou: float = MIN_IOU
 ) -> dict[str, Any]:
-    """Return the mean AP and each class's. VOC has one threshold, so "AP" and "AP50" are equal."""
+    """Return the mean and per-class AP. VOC has one IoU threshold, so "AP" equals "AP50"."""
     outcomes = np.concatenate([judge(*pair, min_iou)[0] for pair in zip(data, found, strict=True)])
     scores = np.concatenate([detections.scores for detections in found])
     labels = np.concatenate([detections.labels for detections in found])
@@ -39,14 +39,18 @@ def voc_metrics(
 def judge(
     sample: Sample, found: Detections, min_iou: float = MIN_IOU
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each detection's outcome, and the object that it overlaps most, and so tries for."""
+    """Match one image's detections to its ground truth.
+
+    Return each detection's outcome (`HIT`, `MISS` or `IGNORED`), and the index of the object of its
+    class that it overlaps most.
+    """
     outcomes = np.full(len(found), MISS)
     if not len(sample.labels):
         return outcomes, np.zeros(len(found), int)
     guesses, truths = found.boxes[:, None].astype(float), sample.boxes.astype(float)
     alike = found.labels[:, None] == sample.labels
     overlaps = ious(guesses, truths) * (alike & ~sample.crowd)
-    # VOC has no crowds. As in COCO, what lies within one and matches nothing else is let off.
+    # VOC has no crowd regions. As in COCO, an unmatched detection inside one is ignored.
     within = shared_areas(guesses, truths) >= min_iou * areas(guesses)
     outcomes[(alike & sample.crowd & within).any(axis=1)] = IGNORED
 
@@ -60,20 +64,20 @@ def judge(
 
 
 def precision_curve(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the hits so far and the precision, at each of some hits and misses."""
+    """Return the cumulative true positives and the precision, for outcomes sorted by score."""
     hits = np.cumsum(outcomes)
     return hits, hits / np.arange(1, len(hits) + 1)
 
 
 def envelope(precision: np.ndarray) -> np.ndarray:
-    """Return the best precision at each recall or beyond."""
+    """Return the interpolated precision: the highest at each recall or any greater recall."""
     return np.maximum.accumulate(precision[::-1])[::-1]
 
 
 def _average_precision(outcomes: np.ndarray, objects: int, eleven_point: bool) -> float:
     hits, precision = precision_curve(outcomes)
     best_from_here = envelope(precision)
-    if eleven_point:  # in whole numbers: 0.1 * 3 is a little over 0.3
+    if eleven_point:  # Compare integers, as 0.1 * 3 is slightly over 0.3 in floating point.
         reached = np.searchsorted(10 * hits, np.arange(11) * objects)
         return float(np.append(best_from_here, 0)[reached].mean())
     return float(best_from_here[outcomes == HIT].sum() / objects)

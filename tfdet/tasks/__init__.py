@@ -1,1 +1,1 @@
-"""The public functions that evaluate, export, describe and compare models, given by path."""
+"""The public functions that evaluate, export, describe and compare models."""

@@ -1,4 +1,4 @@
-"""`compare`: train several models on one dataset and budget, and see what each gives and costs."""
+"""`compare`: train several models on the same data and budget, and measure accuracy and cost."""
 
 import gc
 import json
@@ -46,19 +46,53 @@ def compare(
     overwrite: bool = False,
     **options: Any,
 ) -> list[dict[str, Any]]:
-    """Return a row for each model, as in `out/compare.json`. One that failed has only an `error`.
+    """Train several models on the same data and budget, and measure their accuracy and cost.
+
+    The models are trained one after another, each in a subfolder of `out`, and are scored on the
+    same validation images. The results are saved as `compare.json` and plotted in `compare.png`.
 
     Args:
-        models: Names, each with a backbone if need be, as in "faster-rcnn:resnet18".
-        minutes: For each model. This or `epochs` is required.
-        options: More of `train`'s keywords, for every model.
+        data: A `Dataset`, or the path of a dataset's folder or annotation file.
+        models: Model names, such as "ssdlite". Add a backbone after a colon to replace the default
+            one, as in "faster-rcnn:resnet18".
+        out: The folder for the runs and the results.
+        minutes: The wall-clock budget for each model. This or `epochs` is required.
+        epochs: The most passes over the data for each model.
+        split: The split to train on. The default is "train", else "trainval", or every image if the
+            dataset has no splits.
+        val_split: The split to score on. The default is "val". Without that split, a tenth of the
+            training images is held out, provided that there are at least 100.
+        val_data: A separate `Dataset`, or its path, to score on. `val_split` then refers to it.
+        images: The folder of images, if it is not with the annotations.
+        seed: The seed for the initial weights, the held-out images, shuffling and augmentation.
+        resume: Continue the runs in `out`. Finished ones are measured without being trained again.
+        overwrite: Replace earlier runs in `out`.
+        **options: Other keywords of `train`, such as `weights` or `size`, for every model.
+
+    Returns:
+        A dict for each model, with the keys "model", "AP", "AP50", "AP_small", "latency_ms",
+        "gflops", "file_mb" and "input_size". If a model's run raises a `TfdetError`, its dict has
+        only "model" and "error", and the other models still run.
+
+    Raises:
+        DatasetError: If the dataset cannot be read, or there are no validation images.
+        TfdetError: If there is no budget or no model, a name is unknown, or `out` holds earlier
+            runs or is in use.
+
+    Example:
+        ```python
+        rows = tfdet.compare(
+            "BCCD", ["yolov3-tiny"], "runs/compared", epochs=1, weights="none", size=64
+        )
+        print(rows[0]["AP50"], rows[0]["latency_ms"])
+        ```
     """
     if minutes is None and epochs is None:
         raise TfdetError("Give each model a budget, with --minutes or --epochs.")
     runs = {model: Path(out, re.sub(r"[^\w-]", "-", model)) for model in models}
     if not runs:
         raise TfdetError("Name the models to compare, as in --models yolov3-lite,ssdlite.")
-    for model in runs:  # before any has taken its time
+    for model in runs:  # Check every name before spending time on training.
         name, _, backbone = model.partition(":")
         check_choice("model", name, BUILDERS)
         if backbone:
@@ -80,7 +114,7 @@ def compare(
     with claimed(Path(out), Workers(options["strategy"])):
         for model, folder in runs.items():
             name, _, backbone = model.partition(":")
-            gc.collect()  # the last model, and the gigabytes of images that it kept decoded
+            gc.collect()  # Free the previous model and its cache of decoded images.
             try:
                 train(name, training, folder, backbone=backbone or None, **options)
                 rows.append({"model": model} | _measure(folder / "model.keras", validation))

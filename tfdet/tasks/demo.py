@@ -1,4 +1,4 @@
-"""The whole path on generated scenes: train, score, export and draw."""
+"""`tfdet demo`: generate a dataset, then train, export, evaluate and draw detections."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -29,25 +29,51 @@ def evaluate(
     tile: Tile = False,
     report: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Return `{"AP", "AP50", ..., "per_class": {name: {...}}}`, as fractions.
+    """Run a model on labelled images, and return its average precision and related metrics.
 
     Args:
-        model: A model, or the path of a `.keras` file, a SavedModel or a `.tflite` file.
-        data: A dataset, or its path.
-        split: By default "val", else "test", or everything if there are no splits.
-        images: The image folder, if it lies elsewhere.
-        metric: "coco", "voc07", "voc12", or "proposals" for the recall of a Faster R-CNN's first
-            stage, or of any other model's boxes whatever their classes.
-        class_map: From the dataset's class names to the model's, where they differ.
-        size: The input size, `iou` the NMS threshold and `precision` the arithmetic to run with.
-        tile: As in `detect`.
-        report: An HTML page to write, of the scores and the errors.
+        model: A loaded model, or the path of a `.keras` file, a SavedModel or a `.tflite` file.
+        data: A `Dataset`, or the path of a dataset's folder or annotation file.
+        split: The split to score on. The default is "val", else "test", or every image if the
+            dataset has no splits.
+        images: The folder of images, if it is not with the annotations.
+        metric: "coco", "voc07" (11-point AP), "voc12" (all-point AP) or "proposals". The last is
+            class-agnostic recall, of Faster R-CNN's region proposals or any other model's boxes.
+        class_map: A mapping from the dataset's class names to the model's, where they differ.
+        size: The input size, as `N`, `(height, width)` or "HxW". The default is the model's own.
+        iou: The IoU threshold for NMS. The default is the model's own.
+        precision: For a Keras model, "auto", "float32", "bfloat16" or "float16". A loaded model
+            keeps this setting afterwards.
+        tile: True to detect in overlapping tiles, which finds small objects in large images. Or the
+            tile size in image pixels, as `N`, `(height, width)` or "HxW".
+        report: The path of an HTML report to write, on the scores and the errors.
+
+    Returns:
+        A dict of metrics from 0 to 1. "coco" gives "AP", "AP50", "AP75", AP and AR by object size
+        (such as "AP_small"), and "AR1", "AR10" and "AR100". The VOC metrics give "AP" and "AP50",
+        which are equal. Each of these also has "per_class", with the APs by class name. "proposals"
+        gives recalls such as "R50@100", at IoU 0.5 with 100 boxes. A metric is None if there are no
+        objects to measure it on.
+
+    Raises:
+        DatasetError: If the dataset cannot be read, has no labelled objects, or has classes that
+            the model does not know.
+        WeightsError: If the model cannot be loaded.
+        TfdetError: If an option is invalid.
+
+    Example:
+        ```python
+        metrics = tfdet.evaluate("runs/cells/model.keras", "BCCD", split="test")
+        print(metrics["AP50"], metrics["per_class"])
+        ```
     """
     check_choice("metric", metric, METRICS)
     if report is not None:
         check_suffix(report, ".html", ".htm")
         if metric == "proposals":
-            raise TfdetError("A report is of classes, which --metric proposals leaves out.")
+            raise TfdetError(
+                "--report needs classes, which --metric proposals ignores. Leave out one of them."
+            )
     path = None if isinstance(model, Detects) else Path(model)
     data = as_dataset(data, split, images, ("val", "test"))
     if not any(len(sample.labels) and sample.located for sample in data):

@@ -1,4 +1,4 @@
-"""`info`: what a model is, and the arithmetic that it does for one image."""
+"""`info`: describe a model, and count its FLOPs for one image."""
 
 import math
 import os
@@ -18,14 +18,32 @@ from tfdet.zoo.builders import BUILDERS
 from tfdet.zoo.loading import as_model
 
 STAGES = {"backbone": "backbone", "rpn": "region proposals", "head": "region head"}
-"""By the name of the model within."""
+"""The title of each stage, by the name of its sub-model."""
 
 
 def info(model: Detects | PathLike, size: int | str | Size | None = None) -> dict[str, Any]:
-    """Return what `tfdet info --json` prints. A name is that network, with no download.
+    """Describe a model: its classes, input size, parameter count and FLOPs.
 
     Args:
-        size: The input to count for; by default the model's, or the canvas that it trained on.
+        model: A loaded model, the path of a model file or SavedModel, or a name such as "yolov3". A
+            name is built with random weights, so nothing is downloaded.
+        size: The input size to count FLOPs at, as `N`, `(height, width)` or "HxW". The default is
+            the padded size of the model's training images if that is known, or else its input size.
+
+    Returns:
+        The dict that `tfdet info --json` prints. It has "classes", "input_size" and "resize". For a
+        Keras model it also has "name", "parameters", "boxes" (the candidates before NMS), "flops"
+        and "flops_by_stage". A multiply-add counts as two FLOPs.
+
+    Raises:
+        WeightsError: If the model cannot be loaded.
+        TfdetError: If `size` is invalid, or is given for an exported model.
+
+    Example:
+        ```python
+        about = tfdet.info("runs/cells/model.keras")
+        print(about["parameters"], about["flops"] / 1e9)
+        ```
     """
     require_tensorflow("tfdet.info")
     if not isinstance(model, Detects) and str(model) in BUILDERS and not os.path.exists(model):
@@ -55,7 +73,7 @@ def info(model: Detects | PathLike, size: int | str | Size | None = None) -> dic
 
 
 def _flops_by_stage(graph: tf.Graph, height: int) -> dict[str, int]:
-    """Count two for each multiply-add of a convolution or a matrix product, as Darknet does."""
+    """Count the FLOPs of convolutions and matrix products. As in Darknet, a multiply-add is two."""
     flops: Counter[str] = Counter()
     stride = 1
     for op in graph.get_operations():
@@ -65,7 +83,8 @@ def _flops_by_stage(graph: tf.Graph, height: int) -> dict[str, int]:
         scopes = re.sub(r"_\d+(?=/)", "", op.name).split("/")
         stage = next((STAGES[name] for name in scopes if name in STAGES), "neck and outputs")
         if stage == "backbone":
-            if shape.rank == 4 and shape[1] > 1:  # not a gate, which is pooled to one cell
+            # Squeeze-and-excitation layers are pooled to 1x1, so they do not show the stride.
+            if shape.rank == 4 and shape[1] > 1:
                 stride = 2 ** round(math.log2(height / shape[1]))
             stage = f"backbone, stride {stride}"
         flops[stage] += 2 * terms * shape.num_elements()
@@ -73,7 +92,7 @@ def _flops_by_stage(graph: tf.Graph, height: int) -> dict[str, int]:
 
 
 def _terms(op: tf.Operation) -> int:
-    """Return how many products are summed into each of its results."""
+    """Return the multiply-adds for each output element of `op`, or 0 if it is not counted."""
     if op.type == "Conv2D":
         return int(math.prod(op.inputs[1].shape[:3]))
     if op.type == "DepthwiseConv2dNative":
