@@ -56,7 +56,7 @@ def test_a_stopped_run_resumes_from_its_checkpoint(format, tmp_path, capsys):
     saved, first_epoch = read_checkpoint(run / "checkpoint.npz")["model"], log_of(run)
     starts = []
     spy = keras.callbacks.LambdaCallback(
-        on_train_batch_begin=lambda *_: starts.append(spy.model.variables[0].numpy())
+        on_train_batch_begin=lambda batch, logs: starts.append(spy.model.variables[0].numpy())
     )
     train_in(run, [spy])
     assert f"Resuming at step {STOPPED_AT}" in capsys.readouterr().err

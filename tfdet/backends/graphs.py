@@ -15,7 +15,7 @@ from tfdet.detection.detects import CanvasBoxes, Detects, Runner
 from tfdet.imaging.read import ImageSource
 from tfdet.imaging.resize import Placement
 from tfdet.imaging.settings import Settings
-from tfdet.layers.precision import computing_in, gpu_capability, is_delicate
+from tfdet.layers.precision import computing_in, gpu_capability, has_depthwise_layers
 from tfdet.ops import Tensor
 
 
@@ -94,7 +94,7 @@ def cpu_graph(model: Network, on_regions: bool = False) -> InferenceGraph:
     from tfdet.backends.onednn import as_one_call
 
     precision = model.inference_precision
-    if precision == "float32" and is_delicate(model) and not model.proposes:
+    if precision == "float32" and has_depthwise_layers(model) and not model.proposes:
         plain = _trace(model, frozen(model, precision, as_tensors))
         if converted := on_litert(plain.function):
             return InferenceGraph(model.settings, converted)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdet.common.console import sparing_logging
+from tfdet.common.console import keeping_logging_config
 from tfdet.common.fallback import attempt
 from tfdet.runtimes.interpreters import Interpreters
 
@@ -25,7 +25,7 @@ def on_litert(graph: Any) -> Callable[..., dict[str, np.ndarray]] | None:
     if graph.variables:  # a custom backbone's variables would become NaN in the conversion
         return None
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
-    with sparing_logging():
+    with keeping_logging_config():
         interpreters = attempt(
             lambda: Interpreters(converter.convert()),
             "LiteRT for this model",

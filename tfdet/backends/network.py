@@ -6,7 +6,7 @@ from typing import Any, Self
 from tfdet.backends.replicated import Replicated
 from tfdet.common.errors import check_choice
 from tfdet.detection.detects import Detects
-from tfdet.layers.precision import PRECISIONS, best_precision, computing_in, is_delicate
+from tfdet.layers.precision import PRECISIONS, best_precision, computing_in, has_depthwise_layers
 from tfdet.ops import Tensor
 
 
@@ -52,7 +52,11 @@ class Network(Detects, Replicated):
     @property
     def inference_precision(self) -> str:
         """The dtype of `predict` and `detect`. "auto" avoids bfloat16 if it would cost accuracy."""
-        if self._precision == "auto" and self.precision == "bfloat16" and is_delicate(self):
+        if (
+            self._precision == "auto"
+            and self.precision == "bfloat16"
+            and has_depthwise_layers(self)
+        ):
             return "float32"
         return self.precision
 

@@ -14,13 +14,13 @@ from tfdet.ops import Tensor, replicas
 
 class Replicated(keras.Model):
     @property
-    def is_alone(self) -> bool:
+    def has_one_replica(self) -> bool:
         """Whether the model runs on a single replica."""
         return getattr(getattr(self, "distribute_strategy", None), "num_replicas_in_sync", 1) == 1
 
     def compile(self, optimizer: keras.Optimizer, **options: Any) -> None:
         super().compile(optimizer=optimizer, **options)
-        if not self.is_alone:
+        if not self.has_one_replica:
             sum_gradients_first(self.optimizer)
             _weigh_by_whole_batches(next(each for each in self.metrics if each.name == "loss"))
             attempt(

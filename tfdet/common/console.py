@@ -34,7 +34,7 @@ def progress_bar(above: bool = False) -> Progress:
 
 
 @contextmanager
-def sparing_logging() -> Iterator[None]:
+def keeping_logging_config() -> Iterator[None]:
     """Stop TensorFlow from changing the user's logging set-up inside this block.
 
     TensorFlow logs through absl, which configures the root logger if it has no handler.

@@ -19,7 +19,7 @@ def in_threads[Result](function: Callable[[Any], Result], items: Any) -> Iterato
 
     The pool works only a few items ahead, so that an error or Ctrl-C stops it promptly.
     """
-    if is_one_of_several() or (isinstance(items, Sized) and len(items) < 2):
+    if is_worker_thread() or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
     threads = cpu_count()
@@ -27,6 +27,6 @@ def in_threads[Result](function: Callable[[Any], Result], items: Any) -> Iterato
         yield from pool.map(function, items, buffersize=2 * threads)
 
 
-def is_one_of_several() -> bool:
+def is_worker_thread() -> bool:
     """Return whether this is a worker of `in_threads`, so that the other cores are already busy."""
     return threading.current_thread().name.startswith(NAME)

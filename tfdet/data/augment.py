@@ -1,4 +1,4 @@
-"""Box-aware augmentation. Scale, crop, flip and mosaic together cost one resize of each pixel."""
+"""Augment images with their boxes. Zoom, crop, flip and mosaic take only one resize together."""
 
 import itertools
 import re
@@ -24,23 +24,38 @@ SIDES = {"left", "right"}
 
 @dataclass(frozen=True)
 class Augmentation:
-    """How training images vary.
+    """The random changes that are made to each training image and its boxes.
 
     Attributes:
-        scale: The range of zoom. An image that outgrows the canvas is cropped at random.
-        aspect: The most that width is stretched against height, or the reverse.
-        shift: How far, as a share of the canvas, an image may slide past its edge.
-        flip_horizontal: The chance of mirroring left to right.
-        flip_vertical: The chance of mirroring top to bottom.
-        mosaic: The chance that four images share the canvas.
-        brightness: The largest factor, up or down; likewise `contrast` and `saturation`.
-        hue: The largest turn of the colour wheel, as a share of the circle.
-        min_visible: A box is dropped if cropping leaves less than this share of it.
-        multi_scale: Draw a new canvas size every 10 batches, from 0.75 to 1.5 times the model's.
-        zoom_out: Above 1, SSD's sampling takes the place of `scale`, `aspect`, `shift` and
-            `min_visible`. Half of the images are put on a canvas up to this many times their size.
-            Then a crop that overlaps some object by a randomly chosen minimum IoU is stretched
-            over the input, and keeps the objects whose centres it holds.
+        scale: The lowest and highest zoom. An image that is larger than the canvas, which is the
+            network's input, is cropped at a random place.
+        aspect: The largest factor by which the aspect ratio changes, in either direction.
+        shift: How far an image may move past the edge of the canvas, as a fraction of its side.
+        flip_horizontal: The probability of mirroring left to right.
+        flip_vertical: The probability of mirroring top to bottom.
+        mosaic: The probability that four images share the canvas.
+        brightness: The largest factor by which the brightness changes, up or down.
+        contrast: The largest factor by which the contrast changes.
+        saturation: The largest factor by which the saturation changes.
+        hue: The largest change of hue, as a fraction of the colour wheel.
+        min_visible: A box is dropped if cropping leaves less than this fraction of its area.
+        multi_scale: Whether to choose a new canvas size every 10 batches, from 0.75 to 1.5 times
+            the model's input size.
+        zoom_out: Above 1, SSD's sampling replaces `scale`, `aspect`, `shift` and `min_visible`.
+            Half of the images are first padded to up to this many times their size. Then a crop
+            that overlaps some object by a randomly chosen minimum IoU is stretched over the
+            canvas, and keeps the objects whose centres it contains.
+        stretch: The probability that an image is distorted as MediaPipe distorts a landscape or a
+            portrait photo, by stretching it over the model's input. It applies only to models
+            that letterbox, and `aspect=1` turns it off too.
+
+    Example:
+        ```python
+        model = tfdet.load("runs/cells/model.keras")
+        augment = tfdet.Augmentation(flip_vertical=0.5, mosaic=0)
+        data = tfdet.load_dataset("BCCD", "train")
+        batches = data.pipeline(model, training=True, augment=augment)
+        ```
     """
 
     scale: tuple[float, float] = (0.65, 1.35)
@@ -56,9 +71,10 @@ class Augmentation:
     min_visible: float = 0.25
     multi_scale: bool = False
     zoom_out: float = 1.0
+    stretch: float = 0.5
 
     def suiting(self, class_names: Sequence[str]) -> Augmentation:
-        """Return it without mirroring if a class is named for a side, as in "turn_left"."""
+        """Return a copy that does not mirror if a class is named for a side, as in "turn_left"."""
         words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", " ".join(class_names))
         return replace(self, flip_horizontal=0) if SIDES & {*map(str.lower, words)} else self
 
@@ -68,7 +84,7 @@ class Augmentation:
 
 
 class Tile(NamedTuple):
-    """An image, the size that it has at a zoom of 1, and its boxes as shares of its sides."""
+    """A decoded image, its size on the canvas at a zoom of 1, and its boxes as fractions."""
 
     image: np.ndarray
     size: Size
@@ -85,11 +101,11 @@ def compose(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw one tile on the canvas, or four, and return the boxes and labels that can be seen.
 
-    Where a tile goes is worked out in plain numbers, and the rest for all tiles at once: threads
-    take turns at small arrays, which would cost more than the pixels.
+    Placement uses Python numbers, and the boxes of all tiles are moved at once. Many operations on
+    small arrays would hold the GIL, and cost more than the work on the pixels.
 
     Args:
-        spare: Another canvas to work on. New memory for each tile would add a third to the time.
+        spare: A scratch canvas. Allocating one for each tile would add a third to the time.
     """
     height, width, _ = canvas.shape
     columns, rows = [(0, width)], [(0, height)]
@@ -154,8 +170,8 @@ def _objects(
 
 
 def _resized(pixels: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Return `pixels` at the size of `out`, by halves at most, or some would be skipped."""
-    import cv2  # several times as fast as Pillow at this and at colours
+    """Resize to the size of `out`. Each step halves at most, so that no pixel is skipped."""
+    import cv2  # it resizes and changes colours several times as fast as Pillow
 
     wanted = out.shape[1::-1]
     while (sides := pixels.shape[1::-1]) != wanted:
@@ -191,7 +207,7 @@ def _jitter(
 def _crop_by_iou(
     tile: Tile, width: int, height: int, augment: Augmentation, rng: np.random.Generator
 ) -> Sequence[float]:
-    """As `_jitter`, but by SSD's sampling. Lengths here are shares of the image's sides."""
+    """Return what `_jitter` does, by SSD's sampling. It works in fractions of the image's sides."""
     side = rng.uniform(1, augment.zoom_out) if rng.random() < 0.5 else 1.0
     start = rng.random(2) * (1 - side)
     view = np.concatenate([start, start + side])
@@ -223,5 +239,5 @@ def _colours(count: int, augment: Augmentation, rng: np.random.Generator) -> np.
 
 
 def _between(low: float, high: float, rng: np.random.Generator) -> float:
-    """A fifth of the time of `rng.uniform`."""
+    """Return a uniform random number, five times as fast as `rng.uniform` does."""
     return low + (high - low) * rng.random()

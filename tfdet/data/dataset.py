@@ -14,7 +14,7 @@ from tfdet.data.pipeline import Batches
 from tfdet.data.sample import Sample
 from tfdet.detection.detects import Detects
 from tfdet.imaging.read import Size
-from tfdet.imaging.settings import Settings
+from tfdet.imaging.settings import Settings, check_fraction
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -79,16 +79,24 @@ class Dataset:
         Returns:
             Two datasets: the remaining images, and then the held-out ones.
 
+        Raises:
+            TfdetError: If `share` is not from 0 to 1.
+
         Example:
             ```python
             train, val = tfdet.load_dataset("BCCD").hold_out(0.25)
             print(len(train), len(val))
             ```
         """
+        check_fraction("share", share)
         ranks = np.random.default_rng(seed).permutation(len(self))
-        return self.parted(ranks < round(share * len(self)))
+        return self.split_by_mask(ranks < round(share * len(self)))
 
-    def parted(self, held: np.ndarray) -> tuple[Dataset, Dataset]:
+    def at_most(self, count: int) -> Dataset:
+        """Return that many of the images, chosen at random, or all of them if there are fewer."""
+        return self.hold_out(min(1, count / len(self)))[1]
+
+    def split_by_mask(self, held: np.ndarray) -> tuple[Dataset, Dataset]:
         """Return two datasets: the images where the mask `held` is false, and where it is true."""
         rest, part = ([self.samples[i] for i in np.flatnonzero(mask)] for mask in (~held, held))
         return Dataset(rest, self.class_names), Dataset(part, self.class_names)

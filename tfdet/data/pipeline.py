@@ -1,4 +1,4 @@
-"""From samples to dense NumPy batches."""
+"""Turn samples into padded NumPy batches."""
 
 import functools
 import itertools
@@ -21,7 +21,7 @@ CACHE_BYTES = 2 * 2**30
 STEPS_PER_SIZE = 10
 MULTI_SCALE = (0.75, 1.5)  # Darknet's 320 to 608, about 416
 ANYWHERE = np.array([[0, 0, np.inf, np.inf]], "float32")
-"""The box, in a batch, of an image that has a class but no boxes."""
+"""The box that marks, in a batch, an image that has a class but no boxes."""
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pixels, boxes and labels."""
@@ -30,10 +30,11 @@ Objects = tuple[np.ndarray, np.ndarray]
 
 
 class Batches:
-    """Makes any batch from its step number and the seed alone, so threads cannot reorder chance.
+    """A sequence of batches, each of which depends only on its step number and the seed.
 
-    With `augment`, each epoch is shuffled and its last batch is filled up. Without it, each image
-    comes once, in order, placed as `detect` places it.
+    Threads can therefore make batches in any order, and a run can resume at any step. With
+    `augment`, each epoch is shuffled and its last batch is filled up. Without it, each image comes
+    once, in order, resized as `detect` resizes it.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Batches:
         self.steps_per_epoch = math.ceil(len(samples) / batch_size)
         self.mosaic_steps = math.inf
         """The step from which there are no more mosaics."""
-        # Under this rule a canvas for both wide and tall images would be half padding.
+        # Under this rule, wide and tall images are batched apart, or half would be padding.
         turns = settings.resize == "shortest-edge"
         self._tall = np.array([turns and sample.size[0] > sample.size[1] for sample in samples])
         self._shuffler = Shuffler(samples, self._tall)
@@ -64,13 +65,14 @@ class Batches:
         self._cached_bytes = 0
         self._order = functools.lru_cache(2)(self._shuffle)
         self._canvas = functools.cache(self._least_canvas)
-        # One width for nearly every batch, because each new shape is traced or compiled again.
+        self._stretch_factors = functools.cache(self._factors_to_fill)
+        # Nearly every batch gets this many rows of boxes, as each new shape compiles again.
         busy = np.percentile([len(sample.labels) for sample in samples], 99)
         self._rows = 8 * math.ceil(max(1, busy) * (3 if augment and augment.mosaic else 1) / 8)
 
     @property
     def canvas(self) -> Size | None:
-        """That of every batch at the model's own size, unless tall images have another."""
+        """The height and width of every batch, or None if tall and wide images differ in it."""
         return None if len(set(self._tall)) > 1 else self._canvas(self.settings, self._tall[0])
 
     @property
@@ -107,6 +109,8 @@ class Batches:
             if rng.random() < augment.mosaic and sample.located:
                 indices = _with_partners(chosen[slot], self._order(epoch), rng)
             tiles = [self._tile(index, settings, augment) for index in indices]
+            if augment.stretch and augment.aspect != 1 and settings.resize == "letterbox":
+                tiles = [self._stretched(tile, augment.stretch, rng) for tile in tiles]
             objects = compose(canvas, tiles, augment, rng, spare)
             return objects if sample.located else (ANYWHERE, sample.labels)
 
@@ -134,6 +138,17 @@ class Batches:
         if settings is self.settings:
             return tile
         return tile._replace(size=tuple(settings.place(sample.size).fitted))
+
+    def _stretched(self, tile: Tile, chance: float, rng: np.random.Generator) -> Tile:
+        """Distort a tile as MediaPipe would distort this photo, or one of its shape turned."""
+        if (draw := rng.random()) >= chance:
+            return tile
+        shape = tile.size if draw < chance / 2 else tile.size[::-1]
+        height, width = self._stretch_factors(shape) * tile.size
+        return tile._replace(size=(height, width))
+
+    def _factors_to_fill(self, shape: Size) -> np.ndarray:
+        return np.divide(self.filled or self.settings.input_size, self.settings.place(shape).fitted)
 
     def _shuffle(self, epoch: int) -> Epoch:
         rng = np.random.default_rng([self.seed, 1, epoch])

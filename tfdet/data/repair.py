@@ -65,18 +65,18 @@ def to_samples(
     boxes = np.sort(written.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
     note(findings.repairs, (boxes != written).any(axis=1), lambda _: "reversed corners swapped")
 
-    in_shares = np.array([record.in_shares for record in records], bool)[owners]
+    is_normalized = np.array([record.is_normalized for record in records], bool)[owners]
     large = np.bincount(owners, boxes.max(axis=1, initial=0) > 1, len(records))[owners] > 0
-    fractions = ~in_shares & ~large & (boxes % 1).any(axis=1)
+    fractions = ~is_normalized & ~large & (boxes % 1).any(axis=1)
     note(findings.problems, fractions, lambda row: f"{describe(row)} is in fractions, not pixels")
 
     limits = np.tile(np.reshape([frame.size[::-1] for frame in frames], (-1, 2)), 2)[owners]
     for at, frame in enumerate(frames):
         if frame.orientation != 1:
             own = slice(ends[at] - counts[at], ends[at])
-            size = (1, 1) if records[at].in_shares else frame.size
+            size = (1, 1) if records[at].is_normalized else frame.size
             boxes[own] = turn_boxes(boxes[own], size, frame.orientation)
-    boxes[in_shares] *= limits[in_shares]
+    boxes[is_normalized] *= limits[is_normalized]
 
     clipped = np.clip(boxes, 0, limits)
     overshoot = np.abs(clipped - boxes)
@@ -154,8 +154,8 @@ def _frame(record: Record, findings: Findings) -> Frame | None:
     if declared == size[::-1] and ORIENTATIONS[orientation][0]:
         note(findings.repairs, "images whose boxes were turned upright")
         return Frame(size, orientation, "right")
-    if record.in_shares or not all(0 < side < np.inf for side in declared):
-        return Frame(size, 1, "right" if record.in_shares else "unknown")
+    if record.is_normalized or not all(0 < side < np.inf for side in declared):
+        return Frame(size, 1, "right" if record.is_normalized else "unknown")
     if _looks_enlarged(record, size):
         was, now = ("{1:g}x{0:g}".format(*sides) for sides in (declared, size))
         note(

@@ -21,7 +21,8 @@ def draw_sheet(samples: Sequence[Sample], class_names: Sequence[str]) -> Image.I
     ]
     settings = Settings(tuple(class_names) or ("",), (SIDE, SIDE))
     halves = [
-        Batches(chosen, settings, len(chosen), augment)[0] for augment in (None, Augmentation())
+        Batches(chosen, settings, len(chosen), augment)[0]
+        for augment in (None, Augmentation().suiting(class_names))
     ]
     _, height, width, _ = np.add(halves[0][0].shape, GAP).tolist()
     rows = -(-len(chosen) // COLUMNS)

@@ -65,7 +65,7 @@ def _write(source: Source, path: Path, quantize: str | None, nms: bool) -> None:
         content = quantized or _convert_model(source, nms, int8_weights=True)[0]
     graph = Graph(content)
     if quantize == "float16":
-        _halve_kernels(graph)
+        _store_kernels_in_float16(graph)
     if nms:
         _want_every_class(graph)
     _dequantize_input(graph)
@@ -165,7 +165,7 @@ def _want_every_class(graph: Graph) -> None:
     tensor.name, tensor.buffer = WANTED, graph.add_buffer(np.ones(tensor.shape, "<f4").tobytes())
 
 
-def _halve_kernels(graph: Graph) -> None:
+def _store_kernels_in_float16(graph: Graph) -> None:
     """Store the kernels in float16. The converter's own option would round the anchors too."""
     for index, layer in {layer.inputs[1]: layer for layer in graph.layers()}.items():
         halved = graph.add_tensor(graph.tensors[index].shape)

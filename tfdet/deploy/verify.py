@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from tfdet.backends.graphs import live_graph
-from tfdet.common.console import note, sparing_logging
+from tfdet.common.console import keeping_logging_config, note
 from tfdet.common.errors import TfdetError
 from tfdet.common.files import contents, written_whole
 from tfdet.deploy.source import Source, generated_scenes
@@ -55,7 +55,10 @@ def write_checked(
     """
     probes, tolerance = _probes(source), EXACT if exact else ROUNDED
     # Replace only a folder that exists now. One that appears later belongs to another export.
-    with written_whole(path, replace_folder=bool(contents(path))) as draft, sparing_logging():
+    with (
+        written_whole(path, replace_folder=bool(contents(path))) as draft,
+        keeping_logging_config(),
+    ):
         write(source, draft)
         exported = open_export(draft)
         if not exported.is_consistent(probes[0]):
@@ -168,8 +171,7 @@ def _among_candidates(
 def _scores(source: Source, exported: Detects) -> list[str]:
     if (data := source.scoring) is None or not any(len(sample.labels) for sample in data):
         return []
-    _, data = data.hold_out(MOST_SCORED / len(data))
-    data = data.for_classes(exported.class_names)
+    data = data.at_most(MOST_SCORED).for_classes(exported.class_names)
     before, after = (score_all(data, detect_all(model, data)) for model in (source.model, exported))
     changes = (f"{key} {before[key] or 0:.3f} -> {after[key] or 0:.3f}" for key in ("AP", "AP50"))
     return [f"On {len(data)} images, from the model to the export: {', '.join(changes)}."]

@@ -12,14 +12,14 @@ from tfdet.common.threads import in_threads
 from tfdet.detect_files.sources import OnError, is_video
 from tfdet.detection.detections import Detections
 from tfdet.detection.detects import FAINT_SCORE, Detects
-from tfdet.imaging.video import Moment, read_frames
+from tfdet.imaging.video import FrameInfo, read_frames
 
 
 class Result(NamedTuple):
     """The detections in one image, or in the video frame at `moment`."""
 
     file: Path
-    moment: Moment | None
+    moment: FrameInfo | None
     found: Detections
     best: Detections
     """The highest-scoring box, if there is one, even if it is below the score threshold."""
@@ -39,7 +39,7 @@ def results_in(
     """Yield a result for each image and frame, in order. `options` are keywords of `detect`."""
     find = model.finder(score, down_to=FAINT_SCORE, **options)
 
-    def result(file: Path, image: Path | Image.Image, moment: Moment | None = None) -> Result:
+    def result(file: Path, image: Path | Image.Image, moment: FrameInfo | None = None) -> Result:
         found = find(image)
         return Result(file, moment, found.select(found.scores >= score), found.select(slice(1)))
 
@@ -62,7 +62,7 @@ def _of_images(files: list[Path], result: Callable[..., Result], on_error: OnErr
 
 
 def _of_videos(files: list[Path], result: Callable[..., Result], on_error: OnError) -> Any:
-    def frames() -> Iterator[tuple[Path, Image.Image, Moment]]:
+    def frames() -> Iterator[tuple[Path, Image.Image, FrameInfo]]:
         for file in files:
             try:
                 yield from ((file, *frame) for frame in read_frames(file))

@@ -252,7 +252,9 @@ def wanted_classes(settings: Settings, names: Sequence[str] | None = None) -> np
         return np.ones(count, bool)
     names = [names] if isinstance(names, str) else list(names)
     labels = match_names(names, settings.class_names)
-    if None in labels or not names:
+    if not names:
+        raise TfdetError("`classes` is empty. Name at least one class, or leave it out for all.")
+    if None in labels:
         unknown = ", ".join(name for name, at in zip(names, labels, strict=True) if at is None)
         known = textwrap.shorten(", ".join(settings.class_names), 1000)
         raise TfdetError(f"The model has no class {unknown!r}. It has: {known}.")

@@ -78,7 +78,7 @@ def _hold_out(
     if at_random:
         training, validation = data.hold_out(share, seed)
     else:
-        training, validation = data.parted(hold_out_apart(thumbnails, share, seed))
+        training, validation = data.split_by_mask(hold_out_apart(thumbnails, share, seed))
     note(
         f"Holding out {len(validation)} images for validation. To train on them too, pass "
         "--val-split none."

@@ -1,4 +1,4 @@
-"""The ways to train."""
+"""The training recipes of each family."""
 
 import math
 from collections.abc import Sequence
@@ -15,24 +15,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train, apart from the loss, which each family keeps under the recipe's name.
+    """The optimizer, the schedule and the augmentation of a training run.
+
+    `tfdet.RECIPES` holds the built-in ones. To make your own, change one with
+    `dataclasses.replace`.
 
     Attributes:
+        name: "tuned" or "paper". It chooses which of the family's two losses is used.
+        augment: The augmentation of the training images.
         optimizer: "adamw", or "sgd" with momentum 0.9.
         lr: The peak learning rate.
-        weight_decay: For SGD, the coefficient of the L2 penalty. For AdamW, the share by which
-            weights shrink in an epoch at the peak rate, so that a small dataset gets more a step.
-        decay: "cosine", or the shares of the run at each of which the rate falls to a tenth.
-        batch_size: The images in a step, over all the replicas together.
-        accumulate: The steps whose gradients are averaged for each update of the weights.
-        warm_up: The share of the run, up to 1,000 steps, over which the rate rises.
-        mosaic_until: The share of the run after which images come whole, as they will in use.
-        average: The share of the run over which weights are averaged (EMA), or 0 for none.
-        pretrained_rates: For AdamW, the least and the most of `lr` that a pretrained kernel gets.
-        full_rate_inputs: For AdamW, a layer with no normalisation and more inputs than this
-            learns that much more slowly.
-        refit_anchors_at: The share of objects with no anchor at IoU 0.5 from which `anchors="auto"`
-            fits new ones: 0 for always, and infinity for never.
+        weight_decay: For SGD, the coefficient of the L2 penalty. For AdamW, the fraction by which
+            weights shrink in one epoch at the peak rate, so a small dataset gets more in each step.
+        decay: "cosine", or the fractions of the run at which the rate is divided by ten.
+        batch_size: The number of images in a step, over all the replicas together.
+        warm_up: The fraction of the run, up to 1,000 steps, over which the rate rises.
+        mosaic_until: The fraction of the run after which there are no more mosaics.
+        average: The fraction of the run that the moving average (EMA) of the weights spans, or 0
+            for no average.
+        pretrained_rates: For AdamW, the smallest and the largest fraction of `lr` that a
+            pretrained kernel learns at.
+        full_rate_inputs: For AdamW, a layer with no normalisation and more inputs than this has
+            its rate lowered in proportion.
+        refit_anchors_at: `anchors="auto"` fits new anchors if at least this fraction of the objects
+            have no anchor at IoU 0.5. With 0 it always does, and with infinity never.
+        accumulate: The number of steps whose gradients are averaged for each update.
+
+    Example:
+        ```python
+        import dataclasses
+
+        recipe = dataclasses.replace(tfdet.RECIPES["yolov3"]["tuned"], lr=0.001, warm_up=0.1)
+        # Pass it on as tfdet.train(..., recipe=recipe).
+        ```
     """
 
     name: str
@@ -73,12 +88,13 @@ DARKNET_AUGMENTATION = Augmentation(
     hue=0.1,
     min_visible=0,
     multi_scale=True,
+    stretch=0,
 )
 YOLOV1_AUGMENTATION = replace(
     DARKNET_AUGMENTATION, scale=(0.8, 1.2), aspect=1.2, shift=0.2, multi_scale=False
 )
 SSD_AUGMENTATION = Augmentation(
-    zoom_out=4, mosaic=0, brightness=1.25, contrast=1.5, saturation=1.5, hue=0.05
+    zoom_out=4, stretch=0, mosaic=0, brightness=1.25, contrast=1.5, saturation=1.5, hue=0.05
 )
 FLIPS_ONLY = Augmentation(
     scale=(1, 1), aspect=1, shift=0, mosaic=0, brightness=1, contrast=1, saturation=1, hue=0
@@ -109,7 +125,7 @@ RECIPES = {
     "faster-rcnn-lite": TWO_STAGE
     | {"tuned": replace(TWO_STAGE["tuned"], batch_size=4, full_rate_inputs=512)},
 }
-"""By a model's name or else its family, and then by "tuned" or "paper"."""
+"""The recipes, keyed by a model's name or else its family, and then by "tuned" or "paper"."""
 FLIPS = {"horizontal": (0.5, 0.0), "both": (0.5, 0.5), "none": (0.0, 0.0)}
 
 
@@ -142,7 +158,7 @@ class RecipeChoice:
             recipe = (RECIPES.get(model.name) or RECIPES[model.family])[recipe]
             if not is_format_1:
                 recipe = replace(recipe, augment=recipe.augment.suiting(model.class_names))
-        augment = recipe.augment
+        augment = replace(recipe.augment, stretch=0) if is_format_1 else recipe.augment
         if self.flip is not None:
             horizontal, vertical = FLIPS[self.flip]
             augment = replace(augment, flip_horizontal=horizontal, flip_vertical=vertical)

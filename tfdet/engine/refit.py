@@ -32,7 +32,7 @@ def choose_anchors(model: Detector, data: Dataset, rule: str, recipe: Recipe, se
     if rule == "keep" or (rule == "auto" and not wanted):
         return
     if model.matches_by_overlap:
-        anchors = cluster_by_level(shapes, model.anchors_by_level, _steps(model), seed)
+        anchors = cluster_by_level(shapes, model.anchors_by_level, _strides(model), seed)
     else:
         anchors = cluster(shapes, len(model.anchors), seed)
     after = best_ious(shapes, anchors)
@@ -51,7 +51,7 @@ def _knows_its_classes(model: Detector) -> bool:
     return any(layer.bias.numpy().all() for layer in by_class or outputs)
 
 
-def _steps(model: Detector) -> list[float]:
+def _strides(model: Detector) -> list[float]:
     """Return the stride of each feature level, in input pixels."""
     size = model.settings.with_fixed_canvas().input_size
     boxes = model.compute_output_spec(keras.KerasTensor((1, *size, 3)))["anchors"]

@@ -27,7 +27,7 @@ class RunReport:
             self._scorer, self._subject = scoring[0], "validation images"
         else:
             data = Dataset([sample for sample in training if sample.located], model.class_names)
-            self._scorer = MeanAveragePrecision(data.hold_out(TRAINING_IMAGES / len(data))[1])
+            self._scorer = MeanAveragePrecision(data.at_most(TRAINING_IMAGES))
             self._subject = "training images, so the scores are optimistic"
 
     def seconds(self) -> float:

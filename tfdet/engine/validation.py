@@ -89,7 +89,7 @@ class MeanAveragePrecision(Callback):
         affordable = images or max(MIN_IMAGES, int(share * seconds / self.pace))
         if affordable < len(self.data):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time limit.")
-            _, self.data = self.data.hold_out(affordable / len(self.data))
+            self.data = self.data.at_most(affordable)
         return self.pace * len(self.data)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from tfdet.data.dataset import Dataset
 from tfdet.data.sample import Sample
 from tfdet.detection.detections import Detections
-from tfdet.evaluation.voc import HIT, IGNORED, MIN_IOU, judge, precision_curve
+from tfdet.evaluation.voc import IGNORED, MIN_IOU, TRUE_POSITIVE, judge, precision_curve
 from tfdet.imaging.boxes import ious
 
 NEAR_IOU = 0.1
@@ -92,12 +92,12 @@ def verdict(sample: Sample, found: Detections, threshold: float) -> Verdict:
         outcomes[counted],
     )
     unfound = sample.scored.copy()
-    unfound[owners[outcomes == HIT]] = False
+    unfound[owners[outcomes == TRUE_POSITIVE]] = False
     missed, kinds = unfound.copy(), []
     confusion: Counter[tuple[int, int]] = Counter()
     all_overlaps = ious(found.boxes[:, None].astype(float), sample.boxes) * ~sample.crowd
     for label, outcome, overlaps in zip(found.labels.tolist(), outcomes, all_overlaps, strict=True):
-        kind = CORRECT if outcome == HIT else _kind(overlaps, sample.labels == label)
+        kind = CORRECT if outcome == TRUE_POSITIVE else _kind(overlaps, sample.labels == label)
         truth = label if kind == CORRECT else NOTHING
         if kind in ("class", "location"):
             missed[nearest := overlaps.argmax()] = False

@@ -10,7 +10,7 @@ from tfdet.data.sample import Sample
 from tfdet.detection.detections import Detections
 from tfdet.imaging.boxes import areas, ious, shared_areas
 
-HIT, MISS, IGNORED = 1, 0, -1
+TRUE_POSITIVE, FALSE_POSITIVE, IGNORED = 1, 0, -1
 MIN_IOU = 0.5
 
 
@@ -41,10 +41,10 @@ def judge(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Match one image's detections to its ground truth.
 
-    Return each detection's outcome (`HIT`, `MISS` or `IGNORED`), and the index of the object of its
+    Return each detection's outcome (a true or false positive, or ignored), and the object of its
     class that it overlaps most.
     """
-    outcomes = np.full(len(found), MISS)
+    outcomes = np.full(len(found), FALSE_POSITIVE)
     if not len(sample.labels):
         return outcomes, np.zeros(len(found), int)
     guesses, truths = found.boxes[:, None].astype(float), sample.boxes.astype(float)
@@ -57,7 +57,7 @@ def judge(
     taken, owners = set(), overlaps.argmax(axis=1)
     for index in np.argsort(-found.scores, kind="stable"):
         if overlaps[index, best := owners[index]] >= min_iou and best not in taken:
-            outcomes[index] = IGNORED if sample.difficult[best] else HIT
+            outcomes[index] = IGNORED if sample.difficult[best] else TRUE_POSITIVE
             if not sample.difficult[best]:
                 taken.add(best)
     return outcomes, owners
@@ -80,4 +80,4 @@ def _average_precision(outcomes: np.ndarray, objects: int, eleven_point: bool) -
     if eleven_point:  # Compare integers, as 0.1 * 3 is slightly over 0.3 in floating point.
         reached = np.searchsorted(10 * hits, np.arange(11) * objects)
         return float(np.append(best_from_here, 0)[reached].mean())
-    return float(best_from_here[outcomes == HIT].sum() / objects)
+    return float(best_from_here[outcomes == TRUE_POSITIVE].sum() / objects)

@@ -25,7 +25,7 @@ YUV_MATRICES = {1, 4, 5, 6, 7, 9}
 UNSPECIFIED = 2
 
 
-class Look(NamedTuple):
+class DisplayTags(NamedTuple):
     """The pixel aspect ratio and colour tags that a player needs to show a frame correctly."""
 
     pixel_aspect: Fraction
@@ -33,7 +33,7 @@ class Look(NamedTuple):
     colours: dict[str, int]
 
 
-class Moment(NamedTuple):
+class FrameInfo(NamedTuple):
     """A frame's position in its video, and the properties needed to write it out again."""
 
     frame: int
@@ -41,10 +41,10 @@ class Moment(NamedTuple):
     rate: Any
     frames: int
     """The number of frames in the whole video, or 0 if the file does not say."""
-    look: Look
+    look: DisplayTags
 
 
-def read_frames(path: Path) -> Iterator[tuple[Image.Image, Moment]]:
+def read_frames(path: Path) -> Iterator[tuple[Image.Image, FrameInfo]]:
     """Yield each upright frame. A truncated file raises `ImageError` after its last frame."""
     try:
         with _opened(path) as (file, video):
@@ -56,7 +56,7 @@ def read_frames(path: Path) -> Iterator[tuple[Image.Image, Moment]]:
             for number, frame in enumerate(video.decode(stream)):
                 seconds = number / float(rate) if frame.time is None else frame.time - start
                 look = _look(frame, stream)
-                yield _upright(frame), Moment(number, seconds, rate, stream.frames, look)
+                yield _upright(frame), FrameInfo(number, seconds, rate, stream.frames, look)
             if is_cut_short(file, video.format.name):
                 raise ImageError(f"{path}: not a whole video (the file is cut short).")
     except (av.FFmpegError, OSError) as error:
@@ -85,13 +85,13 @@ def _upright(frame: av.VideoFrame) -> Image.Image:
     return image.rotate(frame.rotation, expand=True)
 
 
-def _look(frame: av.VideoFrame, stream: Any) -> Look:
+def _look(frame: av.VideoFrame, stream: Any) -> DisplayTags:
     stored = stream.sample_aspect_ratio
     aspect = Fraction(stored.numerator, stored.denominator) if stored else Fraction(1)
     colours = {tag: int(getattr(frame, tag)) for tag in COLOUR_TAGS}
     if colours["colorspace"] not in YUV_MATRICES:
         colours["colorspace"] = UNSPECIFIED
-    return Look(1 / aspect if frame.rotation % 180 == 90 else aspect, colours)
+    return DisplayTags(1 / aspect if frame.rotation % 180 == 90 else aspect, colours)
 
 
 class VideoWriter:
@@ -102,7 +102,7 @@ class VideoWriter:
         self._stream: Any = None
         self._tick = -1
 
-    def add(self, image: Image.Image, moment: Moment) -> None:
+    def add(self, image: Image.Image, moment: FrameInfo) -> None:
         if self._stream is None:
             width, height = (side + side % 2 for side in image.size)  # players need even sides
             shape = {"width": width, "height": height, "time_base": TICK}

@@ -30,7 +30,7 @@ def best_precision() -> str:
     return "bfloat16" if cpu_has_bfloat16() else "float32"
 
 
-def is_delicate(model: keras.Model) -> bool:
+def has_depthwise_layers(model: keras.Model) -> bool:
     """Return whether the model has depthwise convolutions, which lose accuracy in bfloat16."""
     return any(map(_depthwise_stride, walk(model)))
 

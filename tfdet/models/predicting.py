@@ -64,7 +64,12 @@ class Predicts(Network):
             ```
         """
         is_one_batch = isinstance(x, np.ndarray) and 0 < len(x) <= DEFAULT_BATCH
-        if is_one_batch and not arguments and options.keys() <= {"verbose"} and self.is_alone:
+        if (
+            is_one_batch
+            and not arguments
+            and options.keys() <= {"verbose"}
+            and self.has_one_replica
+        ):
             return self.predict_on_batch(x)  # faster, as Keras does not build a dataset
         return super().predict(as_our_batches(x, self.settings.stride), *arguments, **options)
 

@@ -81,7 +81,7 @@ class ExportedDetector(Detects):
 
 
 @contextmanager
-def naming_damage(path: Path) -> Iterator[None]:
+def reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except WeightsError:

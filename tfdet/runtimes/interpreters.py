@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from tfdet.common.threads import cpu_count, is_one_of_several
+from tfdet.common.threads import cpu_count, is_worker_thread
 
 MAX_COPIED_BYTES = 2**26
 """Each interpreter copies the weights, so a graph larger than this gets only one interpreter."""
@@ -27,7 +27,7 @@ class Interpreters:
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        if not (is_one_of_several() and len(self._graph) <= MAX_COPIED_BYTES):
+        if not (is_worker_thread() and len(self._graph) <= MAX_COPIED_BYTES):
             with self._lock:
                 return dict(self._wide(**inputs))
         try:

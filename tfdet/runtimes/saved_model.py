@@ -13,7 +13,7 @@ from tfdet.runtimes.contract import (
     SAVED_MODEL_DESCRIPTION,
     versions_in,
 )
-from tfdet.runtimes.exported import ExportedDetector, Infer, in_pixels, naming_damage
+from tfdet.runtimes.exported import ExportedDetector, Infer, in_pixels, reporting_damage
 
 
 class SavedModelDetector(ExportedDetector):
@@ -24,7 +24,7 @@ class SavedModelDetector(ExportedDetector):
             raise WeightsError(f"{path} holds no model that tfdet wrote.")
         import tensorflow as tf
 
-        with naming_damage(path):
+        with reporting_damage(path):
             super().__init__(path, (path / SAVED_MODEL_DESCRIPTION).read_bytes())
             self._model = tf.saved_model.load(str(path))
             self._serve = self._model.serve_tensor

@@ -14,7 +14,7 @@ from tfdet.runtimes.contract import (
     NMS_GRAPH,
     WANTED,
 )
-from tfdet.runtimes.exported import ExportedDetector, Infer, in_pixels, naming_damage
+from tfdet.runtimes.exported import ExportedDetector, Infer, in_pixels, reporting_damage
 from tfdet.runtimes.interpreters import Interpreters
 
 
@@ -31,7 +31,7 @@ class TFLiteDetector(ExportedDetector):
         self._last_stage = functools.lru_cache(2)(
             lambda wanted: Interpreters(_masked(last, wanted))
         )
-        with naming_damage(path):
+        with reporting_damage(path):
             super().__init__(path, description)
             self._first_stages = list(map(Interpreters, first))
             self.inference(np.ones(len(self.class_names), bool))

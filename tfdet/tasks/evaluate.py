@@ -42,8 +42,8 @@ def evaluate(
         class_map: A mapping from the dataset's class names to the model's, where they differ.
         size: The input size, as `N`, `(height, width)` or "HxW". The default is the model's own.
         iou: The IoU threshold for NMS. The default is the model's own.
-        precision: For a Keras model, "auto", "float32", "bfloat16" or "float16". A loaded model
-            keeps this setting afterwards.
+        precision: For a Keras model, "auto", "float32", "bfloat16" or "float16". The model's
+            own setting is not changed.
         tile: True to detect in overlapping tiles, which finds small objects in large images. Or the
             tile size in image pixels, as `N`, `(height, width)` or "HxW".
         report: The path of an HTML report to write, on the scores and the errors.
@@ -78,6 +78,8 @@ def evaluate(
     data = as_dataset(data, split, images, ("val", "test"))
     if not any(len(sample.labels) and sample.located for sample in data):
         raise DatasetError("The images to evaluate on have no labelled objects.")
+    if precision is not None and hasattr(model, "twin"):
+        model = model.twin()
     model = as_model(model, precision)
     if metric != "proposals":
         data = data.for_classes(model.class_names, class_map)

@@ -118,13 +118,13 @@ def _receive_with_retries(url: str, remote: Remote, part: Path) -> None:
         except (OSError, http.client.HTTPException) as error:
             if _length(part) > furthest:
                 waits, furthest = iter(RETRY_SECONDS), _length(part)
-            if not _may_pass(error, furthest > 0) or (wait := next(waits, None)) is None:
+            if not _is_worth_retrying(error, furthest > 0) or (wait := next(waits, None)) is None:
                 raise
             note(f"The download of {remote.name} stopped ({error}). Trying again in {wait} s.")
             time.sleep(wait)
 
 
-def _may_pass(error: Exception, has_begun: bool) -> bool:
+def _is_worth_retrying(error: Exception, has_begun: bool) -> bool:
     """Return whether another attempt could succeed. It cannot on a machine with no network."""
     if isinstance(error, urllib.error.HTTPError):
         return error.code >= HTTPStatus.INTERNAL_SERVER_ERROR or error.code in BUSY

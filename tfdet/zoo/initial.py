@@ -98,7 +98,7 @@ def has_architecture(path: Path) -> bool:
 
 def open_model(path: Path) -> Detector:
     """Open a `.keras` file or a torchvision checkpoint."""
-    return load_keras(path) if path.suffix == ".keras" else from_torchvision(path)
+    return load_keras(path) if path.suffix.lower() == ".keras" else from_torchvision(path)
 
 
 def _from_darknet(assemble: Assemble, path: Path, class_names: Sequence[str]) -> Detector:

@@ -35,7 +35,7 @@ def converted(name: str, dataset: str, backbone: object = None) -> Path:
         )
         raise WeightsError(
             f"No {dataset} weights are published for this {name}, only for {', '.join(having)}. "
-            f"Give a weights file instead. {_other_starts(backbone)}"
+            f"Give a weights file instead. {_advice_on_other_weights(backbone)}"
         )
     path = cache_folder() / f"{name}-{dataset}.keras"
     if own_folder():  # the user's files have no fixed checksum, so cache them by their content
@@ -51,10 +51,10 @@ def _fetch(entry: Entry) -> Path:
     try:
         return fetch(entry.weights)
     except WeightsError as error:
-        raise WeightsError(f"{error} {_other_starts(entry.backbone)}") from error
+        raise WeightsError(f"{error} {_advice_on_other_weights(entry.backbone)}") from error
 
 
-def _other_starts(backbone: object) -> str:
+def _advice_on_other_weights(backbone: object) -> str:
     """Return advice on how to train without the published detector weights.
 
     Darknet backbones have no ImageNet weights here, so ResNet-18 is suggested in their place.

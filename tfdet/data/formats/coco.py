@@ -15,8 +15,8 @@ from tfdet.data.formats.records import (
     Index,
     Record,
     UnreadableError,
-    around,
-    turned,
+    bounding_box,
+    rotated_bounds,
 )
 from tfdet.data.formats.split_names import split_named_in, split_of_file
 
@@ -167,7 +167,7 @@ def _box(entry: Entry) -> tuple[float, ...]:
         if entry.attributes:
             with suppress(msgspec.DecodeError):  # other tools keep other things there
                 if degrees := msgspec.json.decode(entry.attributes, type=Attributes).rotation:
-                    return turned(box, degrees)
+                    return rotated_bounds(box, degrees)
         return box
     try:
         polygons = (
@@ -177,7 +177,7 @@ def _box(entry: Entry) -> tuple[float, ...]:
         polygons = []
     if not polygons:
         raise UnreadableError("its bbox is not four numbers")
-    return around([value for polygon in polygons for value in polygon])
+    return bounding_box([value for polygon in polygons for value in polygon])
 
 
 def _id(value: Id) -> Id:

@@ -82,7 +82,7 @@ def _add_records(file: Path, splits: set[str], finder: ImageFinder, index: Index
     rows = list(_of_downloaded(table, file, finder, index) if is_open_images else table.rows)
     written_corners = [row.get(name, "") for _, row in rows for name in corners]
     marks = _decimal_marks(written_corners, delimiter)
-    in_shares = is_open_images and not any(map(IN_PIXELS.match, written_corners))
+    is_normalized = is_open_images and not any(map(IN_PIXELS.match, written_corners))
     names = _open_images_names(file) if is_open_images else {}
 
     records: dict[str, Record] = {}
@@ -94,7 +94,7 @@ def _add_records(file: Path, splits: set[str], finder: ImageFinder, index: Index
                 image = _find(written, split, file, finder)
                 own = {canonical_split(split)} if split else splits
                 records[key] = Record(
-                    file, image, written, splits=own, line=line, in_shares=in_shares
+                    file, image, written, splits=own, line=line, is_normalized=is_normalized
                 )
             height, width = (
                 number(cells[side] or "0", side, marks=marks) for side in ("height", "width")

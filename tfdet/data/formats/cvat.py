@@ -11,9 +11,9 @@ from tfdet.data.formats.records import (
     Index,
     Record,
     UnreadableError,
-    around,
+    bounding_box,
     number,
-    turned,
+    rotated_bounds,
 )
 from tfdet.data.formats.split_names import split_named_in, split_of_file
 from tfdet.data.formats.xml_files import is_xml, parse_xml
@@ -93,12 +93,12 @@ def _box(shape: Any) -> Sequence[float]:
 
     if shape.tag == "polygon":
         points = shape.get("points", "").replace(";", ",").split(",")
-        return around([number(value, "points") for value in points])
+        return bounding_box([number(value, "points") for value in points])
     if shape.tag == "mask":
         x, y, width, height = numbers("left", "top", "width", "height")
         return x, y, x + width, y + height
     degrees = number(shape.get("rotation", "0"), "rotation")
     if shape.tag == "ellipse":
         x, y, a, b = numbers("cx", "cy", "rx", "ry")
-        return turned((x - a, y - b, x + a, y + b), degrees, oval=True)
-    return turned(numbers("xtl", "ytl", "xbr", "ybr"), degrees)
+        return rotated_bounds((x - a, y - b, x + a, y + b), degrees, oval=True)
+    return rotated_bounds(numbers("xtl", "ytl", "xbr", "ybr"), degrees)

@@ -15,7 +15,7 @@ from tfdet.common.errors import DatasetError
 from tfdet.imaging.read import Header, ImageSource
 
 MAX_LISTED = 20
-MAX_SHARE = 2.0
+MAX_NORMALIZED = 2.0
 """A coordinate this large must be in pixels, rather than a fraction of the image's side."""
 COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
@@ -59,7 +59,7 @@ class Record(msgspec.Struct, gc=False, eq=False):
         image: The image file, or None if none matches `image_name`.
         image_name: The image's name as the annotation file gives it.
         declared_size: The height and width that the file gives, or zeros if it gives none.
-        in_shares: Whether boxes are fractions of the image's sides, rather than pixels.
+        is_normalized: Whether boxes are fractions of the image's sides, rather than pixels.
         embedded: The image, if it is in memory or in a shard. `image` is then only a name.
         header: The image's size and EXIF orientation, if the reader has already read them.
     """
@@ -71,7 +71,7 @@ class Record(msgspec.Struct, gc=False, eq=False):
     declared_size: tuple[float, float] = (0, 0)
     splits: set[str] = set()
     line: int = 0
-    in_shares: bool = False
+    is_normalized: bool = False
     embedded: ImageSource | None = None
     header: Header | None = None
 
@@ -139,14 +139,14 @@ def number(text: str | None, what: str, line: int = 0, marks: str = ".") -> floa
         raise UnreadableError(f"{what} {problem}", line) from None
 
 
-def around(points: Sequence[float]) -> tuple[float, ...]:
+def bounding_box(points: Sequence[float]) -> tuple[float, ...]:
     """Return the bounding box of a polygon that is given as `x, y, x, y, ...`."""
     if len(points) < 4 or len(points) % 2 or any(value != value for value in points):
         raise UnreadableError("a polygon is not pairs of numbers")
     return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
 
 
-def turned(box: Sequence[float], degrees: float, oval: bool = False) -> tuple[float, ...]:
+def rotated_bounds(box: Sequence[float], degrees: float, oval: bool = False) -> tuple[float, ...]:
     """Return the bounding box of `box` rotated about its centre, or of its ellipse if `oval`."""
     x0, y0, x1, y1 = box
     x, y, a, b = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2

@@ -12,7 +12,7 @@ from typing import Any
 from tfdet.common.errors import ImageError
 from tfdet.data.formats.finding import ImageFinder
 from tfdet.data.formats.records import (
-    MAX_SHARE,
+    MAX_NORMALIZED,
     Annotation,
     Finding,
     Index,
@@ -223,7 +223,7 @@ def _record(features: Any, shard: str, count: int, names: dict[int | str, str]) 
         classes = [names[int(label)] for label in labels]
     if any(len(column) != len(classes) for column in corners):
         raise UnreadableError("its boxes and classes differ in number")
-    if max(map(max, filter(None, corners)), default=0) >= MAX_SHARE:
+    if max(map(max, filter(None, corners)), default=0) >= MAX_NORMALIZED:
         raise UnreadableError("its boxes look like pixels, but must be fractions of the image")
     zeros = [0.0] * len(classes)
     crowds, hard, areas = (
@@ -235,4 +235,4 @@ def _record(features: Any, shard: str, count: int, names: dict[int | str, str]) 
     ]
     name = next(filter(None, texts("filename") + texts("source_id")), f"{count}.jpg")
     height, width = ([*numbers(side), 0][0] for side in ("height", "width"))
-    return Record(shard, None, name, annotations, (height, width), in_shares=True)
+    return Record(shard, None, name, annotations, (height, width), is_normalized=True)

@@ -186,7 +186,7 @@ def _add_record(
         with file.open("rb") as start:
             if not LOOKS_LIKE_A_ROW.match(start.read(200)):
                 return  # not a label file, but a README for example
-    record = Record(file, image, image.name if image else file.stem, in_shares=True)
+    record = Record(file, image, image.name if image else file.stem, is_normalized=True)
     index.records.append(record)
     for line, row in entries(file):
         if not row.startswith("#"):

@@ -1,6 +1,12 @@
 """Parse one row of a YOLO label file."""
 
-from tfdet.data.formats.records import MAX_SHARE, Annotation, UnreadableError, around, number
+from tfdet.data.formats.records import (
+    MAX_NORMALIZED,
+    Annotation,
+    UnreadableError,
+    bounding_box,
+    number,
+)
 
 MAX_UNNAMED_CLASSES = 100_000
 
@@ -14,10 +20,10 @@ def read_row(row: str, line: int, names: dict[int, str] | None, keypoints: bool)
         x, y, width, height = values = values[:4]
         box: tuple[float, ...] = x - width / 2, y - height / 2, x + width / 2, y + height / 2
     elif len(values) >= 6 and len(values) % 2 == 0:
-        box = around(values)
+        box = bounding_box(values)
     else:
         raise UnreadableError("expected a class, and then x y width height or a polygon's points")
-    if max(values) >= MAX_SHARE:
+    if max(values) >= MAX_NORMALIZED:
         raise UnreadableError("these look like pixels, but YOLO's boxes are fractions of the image")
     return Annotation(_class_name(cells[0], names), box, line)
 

@@ -235,7 +235,7 @@ class FasterRCNN(Detector):
             return super().detect(
                 images, score, iou, max_detections, size, classes=classes, tile=tile
             )
-        if tile:
+        if tile is not False:
             raise TfdetError("Give `proposals` or `tile`, not both.")
         if is_one_image(images):
             options = score, iou, max_detections, size

@@ -91,7 +91,7 @@ class Variant:
             x = layers.MaxPooling2D(2, name="pool")(x)
         x = self.neck(x)
         output = CellOutput(CELLS, self.boxes, len(class_names), x.shape[1], name="output")(x)
-        return around(keras.Model(images, output), self.boxes, class_names, self.name)
+        return as_detector(keras.Model(images, output), self.boxes, class_names, self.name)
 
 
 FULL = Variant("yolov1", "extraction-plain", paper_neck)
@@ -102,7 +102,7 @@ VARIANTS = {
 }
 
 
-def around(network: keras.Model, boxes: int, class_names: Sequence[str], name: str) -> YoloV1:
+def as_detector(network: keras.Model, boxes: int, class_names: Sequence[str], name: str) -> YoloV1:
     """Wrap a YOLOv1 network that predicts `boxes` boxes in each cell as a detector."""
     side = network.input.shape[1]
     settings = Settings(

@@ -101,7 +101,7 @@ def _detector(layout: Plan, sections: list[Section], name: str) -> Detector:
     tree = tree_of(sections[-1], classes := heads[0].classes)
     names = tree.names if tree else darknet.names_for(classes)
     if sections[-1].kind == "detection":
-        return v1.around(keras.Model(images, outputs[0]), heads[0].layer.boxes, names, name)
+        return v1.as_detector(keras.Model(images, outputs[0]), heads[0].layer.boxes, names, name)
     kind = YoloV2 if sections[-1].kind == "region" else YoloV3
     decoder = kind.decoder_type(
         [head.stride for head in heads],
