@@ -20,7 +20,8 @@ from tfdet.detection.detects import Detects
 from tfdet.evaluation.scoring import detect_all, score_all
 from tfdet.imaging.boxes import ious
 from tfdet.imaging.read import read_image
-from tfdet.ops.nms import SECOND_CLASS_SHARE
+from tfdet.imaging.settings import DEFAULT_SCORE
+from tfdet.ops.nms import SECOND_CLASS_SCORE
 from tfdet.runtimes.opening import open_export
 
 PROBES = 4
@@ -158,9 +159,9 @@ def _among_candidates(
     outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
     boxes, scores = (np.asarray(each[0]) for each in outputs)
     least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
-    # Skip low scores: NMS may have reduced them, as it does for an object's second class.
-    least_score = SECOND_CLASS_SHARE * tolerance.score * found.scores[0]
-    found, matched = found.select(found.scores >= least_score), []
+    # NMS gives an object's second class a new score in this range. The best box is never one.
+    is_changed = (found.scores > SECOND_CLASS_SCORE) & (found.scores < DEFAULT_SCORE)
+    found, matched = found[~is_changed | (found.scores == found.scores[0])], []
     for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):
         rivals, _ = place.to_source(boxes[:, label] if boxes.ndim == 3 else boxes)
         alike = tolerance.allows(scores[:, label], score)

@@ -18,7 +18,7 @@ from tfdet.detection.detections import Detections
 from tfdet.detection.tiles import default_tile, detect_in_tiles
 from tfdet.imaging.read import ImageSource, Size, read_header
 from tfdet.imaging.resize import Placement
-from tfdet.imaging.settings import Settings, check_fraction, parse_size
+from tfdet.imaging.settings import DEFAULT_SCORE, Settings, check_fraction, parse_size
 
 
 class CanvasBoxes(NamedTuple):
@@ -38,7 +38,6 @@ FAINT_SCORE = 0.01
 """Tiles keep boxes down to this score, as a weak box may complete one that a tile's edge cut."""
 LEAST_TILE = 32
 GROWTH = 4
-DEFAULT_SCORE = 0.25
 
 
 class Detects:

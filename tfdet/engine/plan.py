@@ -87,6 +87,8 @@ def make_plan(
         "seed": seed,
     }
     record = _describe(detector, training, validation, chosen, **given)
+    if is_format_1:
+        del record["stretch"]  # that format had no such setting
     return Plan(detector, batches, validation, chosen, limits, seed, record)
 
 

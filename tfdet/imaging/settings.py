@@ -12,6 +12,7 @@ from tfdet.imaging.read import Size
 from tfdet.imaging.resize import RESIZE_RULES, Placement, round_up
 
 MAX_SIDE = 8192
+DEFAULT_SCORE = 0.25
 LOWEST_SCORE = 0.001
 """The lowest score of the boxes that evaluation and exports keep."""
 USUAL_DETECTIONS = 100

@@ -3,17 +3,16 @@
 import keras
 from keras import ops
 
-from tfdet.imaging.settings import LOWEST_SCORE, SAME_OBJECT_IOU
+from tfdet.imaging.settings import DEFAULT_SCORE, LOWEST_SCORE, SAME_OBJECT_IOU
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES, MAX_CANDIDATES = 3000, 20_000
-SECOND_CLASS_SHARE = 0.2
-"""Caps the score of an object's second class, as a fraction of its best score.
+SECOND_CLASS_SCORE = 0.96 * DEFAULT_SCORE
+"""A second class on an object has its score lowered to between this and the default threshold.
 
-This is below the default score threshold, so an object gets one box by default. Dropping second
-classes altogether would lower AP.
+An object then gets one box by default. Dropping second classes, or lowering them further, costs AP.
 """
 
 
@@ -39,7 +38,7 @@ def select_detections(
         limit: The number of rows in the result.
         vote: Whether to move each kept box to the score-weighted mean of its near-duplicates.
         within_class: Whether a box suppresses only boxes of its own class.
-        single_label: Whether to cap an object's other classes at a fifth of its best score.
+        single_label: Whether to lower an object's other classes to below the default threshold.
         wanted: `(classes,)`, with a 1 for each class to keep and a 0 for the others.
 
     Returns:
@@ -50,8 +49,7 @@ def select_detections(
     """
     classes = scores.shape[1]
     if single_label:
-        top = ops.max(scores, axis=1, keepdims=True)
-        scores = _demoted(scores, ops.where(scores < top, top, -1.0))
+        scores = _demoted(scores, scores < ops.max(scores, axis=1, keepdims=True))
     if wanted is not None:
         scores = scores * wanted
     budget = _smaller(CANDIDATES_PER_DETECTION * limit, MAX_CANDIDATES)
@@ -82,8 +80,8 @@ def select_detections(
     cut = ops.where(is_full, ops.min(scores), -1.0)
     if single_label:  # neighbouring cells may each favour another class for one object
         rivals = (iou(winners[:, None], winners) > SAME_OBJECT_IOU) & (labels[:, None] != labels)
-        best_rival = ops.max(ops.where(rivals & (ranks < ranks[:, None]), scores, -1.0), axis=1)
-        scores, order = ops.top_k(_demoted(scores, best_rival), limit)
+        is_second = ops.any(rivals & (ranks < ranks[:, None]), axis=1)
+        scores, order = ops.top_k(_demoted(scores, is_second), limit)
         winners, labels, real = _rows(winners, order), _rows(labels, order), scores > min_score
         count = ops.sum(ops.cast(real, "int32"))
     return {
@@ -95,9 +93,10 @@ def select_detections(
     }
 
 
-def _demoted(scores: Tensor, rivals: Tensor) -> Tensor:
-    """Cap each score at a fraction of its rival's score. `rivals` is -1 where there is none."""
-    return ops.where(rivals > 0, ops.minimum(scores, SECOND_CLASS_SHARE * rivals), scores)
+def _demoted(scores: Tensor, is_second: Tensor) -> Tensor:
+    """Bring the scores of second classes below the default threshold, keeping their order."""
+    capped = SECOND_CLASS_SCORE + 0.9 * (DEFAULT_SCORE - SECOND_CLASS_SCORE) * scores
+    return ops.where(is_second, ops.minimum(scores, capped), scores)
 
 
 def nms(

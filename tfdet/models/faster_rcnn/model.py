@@ -13,9 +13,9 @@ from tfdet.common.class_names import ANY_OBJECT
 from tfdet.common.errors import TfdetError
 from tfdet.common.threads import in_threads
 from tfdet.detection.detections import Detections
-from tfdet.detection.detects import DEFAULT_SCORE, Tile, is_one_image
+from tfdet.detection.detects import Tile, is_one_image
 from tfdet.imaging.read import ImageSource, Size
-from tfdet.imaging.settings import Settings
+from tfdet.imaging.settings import DEFAULT_SCORE, Settings
 from tfdet.layers.precision import computing_in
 from tfdet.models.detector import Detector
 from tfdet.models.faster_rcnn.loss import FasterRCNNLoss, FastRCNNLoss, RPNLoss
