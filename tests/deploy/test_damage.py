@@ -42,7 +42,8 @@ def test_a_damaged_export_is_named(name, change, exports, photos, command, tmp_p
 @pytest.mark.slow
 @pytest.mark.parametrize(("format", "name"), [("saved_model", "served"), ("tflite", "m.tflite")])
 def test_a_full_disk_is_named(format, name, exports, tmp_path):
-    script = 'mount -t tmpfs -o size=64k tmpfs "$0" && ! "$@" 2>&1 && find "$0" -type f -o -name ".tfdet-*"'
+    left_behind = 'find "$0" -type f -o -name ".tfdet-*"'
+    script = f'mount -t tmpfs -o size=64k tmpfs "$0" && ! "$@" 2>&1 && {left_behind}'
     export = "export", exports / "m.keras", "--format", format, "--out", tmp_path / name
     isolated = "unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path
     (line,) = output_of(*isolated, sys.executable, "-m", "tfdet", *export).splitlines()
