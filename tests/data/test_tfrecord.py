@@ -57,7 +57,6 @@ def test_boxes_on_stored_pixels_are_turned(tmp_path):
         ("a.record", {"object/class/text": None}, "record 1: class 7 is in no label map"),
         ("a.record", {"object/bbox/xmax": [44.0]}, "look like pixels"),
         ("a.record", {"object/bbox/xmax": [0.1, 0.2]}, "differ in number"),
-        ("a.record", {"encoded": [IMAGES["a.jpg"][:-60]]}, "truncated"),
         ("a.record-00000-of-00002", {}, "only 1 of 2 shards"),
     ],
 )
@@ -65,6 +64,14 @@ def test_problems_name_the_shard(tmp_path, name, changes, message):
     write_tfrecord(tmp_path / name, IMAGES, **changes)
     with pytest.raises(tfdet.DatasetError, match=rf"a\.record.*{message}"):
         tfdet.load_dataset(tmp_path)
+
+
+def test_a_damaged_image_does_not_refuse_its_shard_and_check_names_it(tmp_path):
+    write_tfrecord(tmp_path / "a.record", IMAGES | {"b.jpg": IMAGES["a.jpg"][:-60]})
+    assert len(tfdet.load_dataset(tmp_path)) == 2
+    (problem,) = tfdet.check(tmp_path)["problems"]
+    assert problem["file"].endswith("a.record/2/b.jpg")
+    assert "truncated" in problem["problem"]
 
 
 @given(st.integers(1, 900), st.booleans())

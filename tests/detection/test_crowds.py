@@ -5,11 +5,12 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-from helpers import sample, tiny_model
+from helpers import detections, sample, small_two_stage, tiny_model
 from PIL import Image
 
 import tfdet
 from tfdet.data.dataset import Dataset
+from tfdet.detection.tiles import detect_in_tiles
 from tfdet.models.yolo.output import YoloOutput
 
 CELLS, STRIDE = 18, 32
@@ -101,3 +102,55 @@ def test_an_object_gets_one_box_unless_the_data_gave_it_several(anchors, labels,
     exported = tfdet.load(tfdet.export_tflite(saved, tmp_path / "a.tflite"))
     for found in (model.detect(IMAGE), exported.detect(IMAGE)):
         assert found.labels.tolist() == sorted(labels * 4)
+
+
+def test_changed_settings_reach_a_model_that_has_run():
+    model = model_of([9, 0.4, 0], NOTHING, NOTHING, size=64)
+    counts = []
+    for multi_label in (True, False):
+        model.settings = model.settings.updated(multi_label=multi_label)
+        scores = model.predict(IMAGE[None, :64, :64])["scores"]
+        counts.append((len(model.detect(IMAGE)), (scores >= 0.25).sum()))
+    assert counts == [(8, 8), (4, 4)]
+
+
+def test_a_second_class_keeps_a_low_score_as_it_is():
+    """Lowering those too cost up to 0.025 AP, as a rare class is often a model's second guess."""
+    model = model_of([9, 2, 0], NOTHING, NOTHING, size=64)
+    before = model.detect(IMAGE, 0.1).scores
+    model.settings = model.settings.updated(multi_label=False)
+    np.testing.assert_allclose(model.detect(IMAGE, 0.1).scores, before)
+    assert len(before) == 8
+
+
+def test_two_tiles_do_not_give_one_object_two_classes():
+    image = np.zeros((64, 112, 3), "uint8")
+    image[:, :, 0] = np.arange(112)  # so that a tile's first pixel says where it lies
+
+    def find(tile):
+        left = int((pixels := np.asarray(tile))[0, 0, 0])
+        found = detections([[51 - left, 20, 61 - left, 30]], [0.7 if left else 0.8], [left > 0])
+        return replace(found, width=pixels.shape[1], height=64)
+
+    assert detect_in_tiles(image, find, (64, 64)).scores.tolist() == pytest.approx([0.8, 0.7])
+    first, second = detect_in_tiles(image, find, (64, 64), single_label=True).scores
+    assert (first, second) == (pytest.approx(0.8), pytest.approx(0.245, abs=0.005))
+
+
+def test_mosaics_do_not_count_as_crowds():
+    model, image = model_of(NOTHING, NOTHING, NOTHING, size=64), IMAGE[:64, :64]
+    data = data_of(BOXES[:80] / 9, [0] * 80, image)
+    batches = data.pipeline(
+        model, 4, training=True, augment=tfdet.Augmentation((0.3, 0.3), mosaic=1)
+    )
+    assert (next(iter(batches))[1]["labels"].numpy() >= 0).sum(axis=1).max() > 100
+    model.compile()
+    model.fit(batches, shuffle=False, verbose=0)
+    assert model.settings.max_detections == 100
+
+
+def test_faster_rcnn_proposes_enough_regions_for_a_crowd():
+    model = small_two_stage()
+    assert model.candidates(IMAGE[None, :96, :128])[0].shape[1] == 150
+    model.settings = model.settings.updated(max_detections=400)
+    assert model.candidates(IMAGE[None, :96, :128])[0].shape[1] > 400

@@ -47,7 +47,7 @@ def test_extra_columns_follow_their_boxes(found):
     [
         ("area", [1, 2], "each of the 3 boxes"),
         ("area", 1, "each of the 3"),
-        ("score", [1] * 3, "own"),
+        ("score", [1] * 3, "built-in"),
     ],
 )
 def test_a_column_that_does_not_fit_is_refused(found, name, values, message):

@@ -11,6 +11,7 @@ from runs import log_of, signal_at
 import tfdet
 from tfdet.data.dataset import Dataset
 from tfdet.data.scenes import SHAPES
+from tfdet.engine import data_choice
 from tfdet.engine.data_choice import DataChoice
 from tfdet.imaging.read import read_image
 
@@ -46,6 +47,20 @@ def test_the_frames_of_a_clip_stay_on_one_side(lengths, seed):
 def test_of_one_long_clip_the_end_is_held_out():
     samples = frames([120])
     assert held_out(samples)[1].samples == samples[-12:]
+
+
+@pytest.mark.parametrize("lengths", [[120], [12] * 10])
+def test_no_class_is_held_out_whole(lengths):
+    """Photos that are taken class by class, against one background or in a burst for each."""
+    samples = [replace(x, labels=np.int32([at // 12])) for at, x in enumerate(frames(lengths))]
+    training, validation = DataChoice(Dataset(samples, list("abcdefghij"))).load(0)
+    assert np.bincount([each.labels[0] for each in training], minlength=10).min() >= 6
+    assert len(validation) >= 10
+
+
+def test_a_long_clip_does_not_lift_the_limit_on_held_out_images(monkeypatch):
+    monkeypatch.setattr(data_choice, "MAX_HELD_OUT", 12)
+    assert len(held_out(frames([40] * 4))[1]) == 12
 
 
 def test_validation_never_comes_from_the_test_split_or_the_training_images(scenes, tmp_path):
@@ -102,7 +117,13 @@ def test_training_skips_a_damaged_image_and_resumes_without_it(damaged, tmp_path
     assert len(log_of(out)) == 2
 
 
-def test_a_pipeline_skips_a_damaged_image(damaged, tmp_path, capsys):
+def test_validation_in_plain_fit_skips_a_damaged_image(damaged, tmp_path, capsys):
+    assert len(tfdet.callbacks.MeanAveragePrecision(tmp_path / "data").data) == 15
+    assert f"Skipping {damaged}: " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_pipeline_skips_a_damaged_image(training, damaged, tmp_path, capsys):
     data = tfdet.load_dataset(tmp_path / "data")
-    assert len(list(data.pipeline(tiny_model(), training=True))) == 2
+    assert len(list(data.pipeline(tiny_model(), training=training))) == 2
     assert f"Skipping {damaged}: " in capsys.readouterr().err

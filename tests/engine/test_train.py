@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -125,6 +126,13 @@ def test_a_trained_model_keeps_its_classes_and_anchors(run, trained, tmp_path):
 )
 def test_classes_that_are_named_for_a_side_are_not_mirrored(names, flip, chance):
     assert RecipeChoice(flip=flip).for_model(tiny_model(names)).augment.flip_horizontal == chance
+
+
+def test_a_changed_recipe_mirrors_them_only_if_its_augmentation_is_the_users_own():
+    model, tuned = tiny_model(["left", "right"]), tfdet.RECIPES["yolov3"]["tuned"]
+    recipes = replace(tuned, lr=0.1), replace(tuned, augment=tfdet.Augmentation())
+    chosen = [RecipeChoice(each).for_model(model) for each in recipes]
+    assert [each.augment.flip_horizontal for each in chosen] == [0, 0.5]
 
 
 def test_only_pretrained_kernels_learn_more_slowly(trained):

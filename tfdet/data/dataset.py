@@ -12,6 +12,7 @@ from tfdet.common.errors import DatasetError
 from tfdet.data.augment import Augmentation
 from tfdet.data.pipeline import Batches
 from tfdet.data.sample import Sample
+from tfdet.detection.crowding import Crowding
 from tfdet.detection.detects import Detects
 from tfdet.imaging.read import Size
 from tfdet.imaging.settings import Settings, check_fraction
@@ -68,6 +69,13 @@ class Dataset:
         """The height and width of the image of median area."""
         height, width = sorted((sample.size for sample in self), key=math.prod)[len(self) // 2]
         return int(height), int(width)
+
+    def crowding(self) -> Crowding:
+        """Count the objects in the most crowded image, and those that have several labels."""
+        counts = Crowding()
+        for sample in self:
+            counts.add(*sample.objects())
+        return counts
 
     def hold_out(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset]:
         """Split off a random part of the images, for example for validation.
@@ -190,7 +198,9 @@ class Dataset:
         augment = (augment or Augmentation().suiting(self.class_names)) if training else None
         from tfdet.data.feeds import epochs_of
 
-        return epochs_of(self.batches(model, batch_size, augment, seed))
+        epochs = epochs_of(self.batches(model, batch_size, augment, seed))
+        epochs.crowding = self.crowding()  # for `fit`, which would otherwise count in the mosaics
+        return epochs
 
     def batches(
         self, model: Detects, batch_size: int, augment: Augmentation | None, seed: int

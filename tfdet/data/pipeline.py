@@ -118,7 +118,11 @@ class Batches:
 
     def _plain(self, canvas: np.ndarray, sample: Sample) -> Objects:
         placement = replace(self.settings.place(sample.size), canvas=np.array(canvas.shape[:2]))
-        canvas[:] = placement.render(sample.source)
+        try:
+            canvas[:] = placement.render(sample.source)
+        except ImageError as error:
+            note(f"Skipping {error}")
+            return sample.boxes[:0], sample.labels[:0]
         boxes, labels = sample.objects()
         return placement.to_canvas(boxes) if sample.located else ANYWHERE, labels
 

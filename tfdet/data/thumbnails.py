@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfdet.common.console import note
 from tfdet.common.errors import ImageError
 from tfdet.common.threads import in_threads
-from tfdet.data.formats.records import Finding
+from tfdet.data.dataset import Dataset
+from tfdet.data.formats.records import Finding, refuse
 from tfdet.data.sample import Sample
 from tfdet.imaging.read import read_image
 
@@ -35,3 +37,14 @@ def _thumbnail(sample: Sample) -> np.ndarray | Finding:
         return np.asarray(read_image(sample.source, (SIDE, SIDE)).convert("L"))
     except ImageError as error:
         return Finding(sample.path, str(error).removeprefix(f"{sample.path}: ").rstrip("."))
+
+
+def decodable(data: Dataset) -> tuple[Dataset, np.ndarray]:
+    """Return the decodable images and their thumbnails, and print a note for each other one."""
+    thumbnails, damaged = read_thumbnails(data.samples)
+    if len(damaged) > len(thumbnails):
+        refuse(list(damaged.values()))
+    for finding in damaged.values():
+        note(f"Skipping {finding}.")
+    sound = [sample for sample in data if sample not in damaged]
+    return Dataset(sound, data.class_names), np.array([thumbnails[sample] for sample in sound])

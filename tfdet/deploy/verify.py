@@ -17,11 +17,10 @@ from tfdet.common.files import contents, written_whole
 from tfdet.deploy.source import Source, generated_scenes
 from tfdet.detection.detections import Detections
 from tfdet.detection.detects import Detects
+from tfdet.detection.second_classes import may_be_lowered
 from tfdet.evaluation.scoring import detect_all, score_all
 from tfdet.imaging.boxes import ious
 from tfdet.imaging.read import read_image
-from tfdet.imaging.settings import DEFAULT_SCORE
-from tfdet.ops.nms import SECOND_CLASS_SCORE
 from tfdet.runtimes.opening import open_export
 
 PROBES = 4
@@ -159,9 +158,8 @@ def _among_candidates(
     outputs = source.model.candidates(place.render(probe, "float32")[None], place.extent)
     boxes, scores = (np.asarray(each[0]) for each in outputs)
     least_iou = min(tolerance.iou, ROUNDED.iou if source.settings.vote else 1)
-    # NMS gives an object's second class a new score in this range. The best box is never one.
-    is_changed = (found.scores > SECOND_CLASS_SCORE) & (found.scores < DEFAULT_SCORE)
-    found, matched = found[~is_changed | (found.scores == found.scores[0])], []
+    # NMS gives an object's second class a new score. The best box is never one.
+    found, matched = found[~may_be_lowered(found.scores) | (found.scores == found.scores[0])], []
     for box, score, label in zip(found.boxes[:10], found.scores, found.labels, strict=False):
         rivals, _ = place.to_source(boxes[:, label] if boxes.ndim == 3 else boxes)
         alike = tolerance.allows(scores[:, label], score)

@@ -196,7 +196,7 @@ class Detects:
         find = self._search(score, min(floor, FAINT_SCORE), iou, None, size, classes)
 
         def find_in_tiles(image: Any) -> Detections:
-            found = detect_in_tiles(image, find, tile)
+            found = detect_in_tiles(image, find, tile, self.settings.single_label)
             return found.select(np.flatnonzero(found.scores >= floor)[:max_detections])
 
         return find_in_tiles

@@ -9,9 +9,10 @@ import numpy as np
 
 from tfdet.common.threads import in_threads
 from tfdet.detection.detections import Detections
+from tfdet.detection.second_classes import second_class_cap
 from tfdet.imaging.boxes import ious
 from tfdet.imaging.read import ImageSource, Size, read_image
-from tfdet.imaging.settings import Settings
+from tfdet.imaging.settings import DEFAULT_SCORE, SAME_OBJECT_IOU, Settings
 
 OVERLAP = 0.25
 EDGE = 0.015
@@ -42,8 +43,12 @@ def lay_out(size: Size, tile: Size) -> np.ndarray:
 
 
 def detect_in_tiles(
-    source: ImageSource, find: Callable[[ImageSource], Detections], tile: Size
+    source: ImageSource,
+    find: Callable[[ImageSource], Detections],
+    tile: Size,
+    single_label: bool = False,
 ) -> Detections:
+    """Run `find` on the whole image and on each tile, and return their merged boxes."""
     whole = find(source)
     frame, sides = np.array([0, 0, whole.width, whole.height]), np.array(tile[::-1])
     windows = lay_out((whole.height, whole.width), tile)
@@ -65,7 +70,28 @@ def detect_in_tiles(
     order = np.argsort(-found.scores, kind="stable")
     order = order[~(cut & is_thin).any(axis=1)[order]]
     cell = max(tile) / CELLS_A_SIDE
-    return _merge(found.select(order), view[order], windows[order], cut[order], cell)
+    found = _merge(found.select(order), view[order], windows[order], cut[order], cell)
+    return _lower_second_classes(found, cell) if single_label else found
+
+
+def _lower_second_classes(found: Detections, cell: float) -> Detections:
+    """Do what NMS does within a tile, for an object that two tiles give different classes."""
+    scores, grid = found.scores.copy(), defaultdict[tuple[int, int], list[int]](list)
+    for row in np.flatnonzero(scores >= DEFAULT_SCORE).tolist():
+        # Boxes with a high IoU contain each other's centres, so one cell holds all the rivals.
+        x, y = (found.boxes[row].reshape(2, 2).mean(axis=0) // cell).astype(int).tolist()
+        rivals = [at for at in grid[x, y] if found.labels[at] != found.labels[row]]
+        if rivals and ious(found.boxes[row], found.boxes[rivals]).max() > SAME_OBJECT_IOU:
+            scores[row] = second_class_cap(scores[row])
+        for key in _cells(found.boxes[row], cell):
+            grid[key].append(row)
+    return replace(found, scores=scores).select(np.argsort(-scores, kind="stable"))
+
+
+def _cells(box: np.ndarray, cell: float) -> Iterator[tuple[int, int]]:
+    """Yield the column and row of each cell of the search grid that the box touches."""
+    x0, y0, x1, y1 = (int(side // cell) for side in box.tolist())
+    return itertools.product(range(x0, x1 + 1), range(y0, y1 + 1))
 
 
 def _merge(
@@ -88,8 +114,7 @@ def _merge(
     views, labels = view.tolist(), found.labels.tolist()
 
     def cells(row: int) -> Iterator[tuple[int, int, int]]:
-        x0, y0, x1, y1 = (int(side // cell) for side in boxes[row].tolist())
-        return itertools.product([labels[row]], range(x0, x1 + 1), range(y0, y1 + 1))
+        return ((labels[row], x, y) for x, y in _cells(boxes[row], cell))
 
     grid = defaultdict(list)
     for row in range(len(boxes)):

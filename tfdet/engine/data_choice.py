@@ -9,10 +9,9 @@ from tfdet.common.errors import DatasetError
 from tfdet.common.files import PathLike
 from tfdet.data.classification import load_classification, mix
 from tfdet.data.dataset import Dataset
-from tfdet.data.formats.records import refuse
 from tfdet.data.load import TRAIN_SPLITS, DatasetFiles, as_dataset
 from tfdet.data.near_duplicates import hold_out_apart
-from tfdet.data.thumbnails import read_thumbnails
+from tfdet.data.thumbnails import decodable
 
 HELD_OUT_SHARE = 0.1
 MIN_HELD_OUT, MAX_HELD_OUT = 10, 1000
@@ -78,20 +77,13 @@ def _hold_out(
     if at_random:
         training, validation = data.hold_out(share, seed)
     else:
-        training, validation = data.split_by_mask(hold_out_apart(thumbnails, share, seed))
+        labels, wanted = [sample.labels for sample in data], round(share * len(data))
+        held = hold_out_apart(thumbnails, labels, wanted, MAX_HELD_OUT, seed)
+        if not held.any():  # every class has too few images to spare one
+            return data, None
+        training, validation = data.split_by_mask(held)
     note(
         f"Holding out {len(validation)} images for validation. To train on them too, pass "
         "--val-split none."
     )
     return training, validation
-
-
-def decodable(data: Dataset) -> tuple[Dataset, np.ndarray]:
-    """Return the decodable images and their thumbnails, and print a note for each other one."""
-    thumbnails, damaged = read_thumbnails(data.samples)
-    if len(damaged) > len(thumbnails):
-        refuse(list(damaged.values()))
-    for finding in damaged.values():
-        note(f"Skipping {finding}.")
-    sound = [sample for sample in data if sample not in damaged]
-    return Dataset(sound, data.class_names), np.array([thumbnails[sample] for sample in sound])

@@ -12,7 +12,6 @@ import keras
 from tfdet.common.errors import check_positive
 from tfdet.data.dataset import Dataset
 from tfdet.data.pipeline import Batches
-from tfdet.detection.crowding import Crowding
 from tfdet.engine.data_choice import DataChoice
 from tfdet.engine.model_choice import ModelChoice
 from tfdet.engine.recipes import Recipe, RecipeChoice
@@ -94,10 +93,7 @@ def make_plan(
 
 def _fit_settings(model: Detector, data: Dataset, batches: Batches) -> None:
     """Store in the model what detection and export need to know about its training images."""
-    crowding = Crowding()
-    for sample in data:
-        crowding.add(*sample.objects())
-    settings = crowding.applied_to(model.settings)
+    settings = data.crowding().applied_to(model.settings)
     model.settings = replace(settings, canvas=batches.filled, photo_size=data.photo_size)
 
 

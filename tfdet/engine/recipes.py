@@ -156,9 +156,11 @@ class RecipeChoice:
         """
         if not isinstance(recipe := self.recipe, Recipe):
             recipe = (RECIPES.get(model.name) or RECIPES[model.family])[recipe]
-            if not is_format_1:
-                recipe = replace(recipe, augment=recipe.augment.suiting(model.class_names))
-        augment = replace(recipe.augment, stretch=0) if is_format_1 else recipe.augment
+        augment = recipe.augment
+        if is_format_1:
+            augment = replace(augment, stretch=0)
+        elif any(augment is each.augment for pair in RECIPES.values() for each in pair.values()):
+            augment = augment.suiting(model.class_names)  # but never one that the user made
         if self.flip is not None:
             horizontal, vertical = FLIPS[self.flip]
             augment = replace(augment, flip_horizontal=horizontal, flip_vertical=vertical)

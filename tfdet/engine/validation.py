@@ -16,6 +16,7 @@ from tfdet.common.threads import in_threads
 from tfdet.data.dataset import Dataset
 from tfdet.data.load import as_dataset
 from tfdet.data.sample import Sample
+from tfdet.data.thumbnails import decodable
 from tfdet.detection.detections import Detections
 from tfdet.engine.callback import Callback
 from tfdet.engine.checkpoint import State
@@ -54,7 +55,7 @@ class MeanAveragePrecision(Callback):
 
     def __init__(self, data: Dataset | PathLike, split: str | None = None) -> None:
         super().__init__(data=data, split=split)
-        self.data = as_dataset(data, split, None, ("val",))
+        self.data, _ = decodable(as_dataset(data, split, None, ("val",)))
         self._scoring = Throttle()
 
     def set_model(self, model: Detector) -> None:

@@ -35,7 +35,6 @@ IMAGE_SUFFIXES = {
 }
 # Allow only these formats. Pillow's EPS reader, for one, runs the file as a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
-JPEG_END = b"\xff\xd9"
 JPEG_REDUCTIONS = (1, 2, 4, 8)
 LEAST_SURPLUS = 2
 """A JPEG decoded at a reduced scale must stay this many times larger than the size needed.
@@ -80,21 +79,6 @@ def encoded(source: Any) -> bytes:
     if callable(source):
         return bytes(source())
     return source if isinstance(source, bytes) else Path(source).read_bytes()
-
-
-def check_whole(source: Path | bytes) -> None:
-    """Raise `ImageError` if the image cannot be decoded.
-
-    To save time, a JPEG that has its end marker is accepted without being decoded.
-    """
-    with (
-        _open(source) as image,
-        io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
-    ):
-        file.seek(-len(JPEG_END), os.SEEK_END)
-        if image.format != "JPEG" or file.read() != JPEG_END:
-            image.draft(None, (1, 1))
-            image.load()
 
 
 def read_image(source: ImageSource, size: Size | None = None) -> Image.Image:

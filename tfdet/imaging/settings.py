@@ -67,6 +67,11 @@ class Settings:
         if self.max_detections < 1:
             raise TfdetError(f"max_detections must be at least 1, not {self.max_detections}.")
 
+    @property
+    def single_label(self) -> bool:
+        """Whether an object's second classes are lowered. In a hierarchy, NMS removes them."""
+        return not self.multi_label and self.parents is None and len(self.class_names) > 1
+
     def check_canvas(self, size: Sequence[int | None]) -> None:
         """Raise if the network cannot take this height and width. A side of None is not checked."""
         for side in filter(None, size):

@@ -167,6 +167,8 @@ class Detector(HasAnchors, Fits):
                 keras.Layer.trainable.fset(layer, value)
         else:
             super().__setattr__(name, value)
+        if name == "settings":  # the compiled graphs hold some of them as constants
+            self._forget_graphs(training_too=False)
 
     def candidates(self, images: Tensor, extent: Tensor = None) -> tuple[Tensor, Tensor]:
         """Return all boxes before NMS, clipped to the image, and their class scores.
@@ -198,7 +200,7 @@ class Detector(HasAnchors, Fits):
         """Run NMS with the model's settings on one image's candidates. See `select_detections`."""
         # With a class hierarchy, one object's boxes may have different labels ("dog", "poodle").
         within_class = self.settings.parents is None
-        single_label = within_class and not self.settings.multi_label and scores.shape[1] > 1
+        single_label = self.settings.single_label
         return select_detections(
             boxes, scores, score, iou, limit, self.settings.vote, within_class, single_label, wanted
         )

@@ -103,7 +103,10 @@ class Fits(Predicts):
             model.fit(batches, epochs=30, shuffle=False)
             ```
         """
-        with Inspector(self, self._adapt_to) as training, Inspector(self) as validation:
+        if crowding := getattr(x, "crowding", None):  # tfdet's pipelines know their images
+            self._adapt_to(crowding)
+        on_objects = None if crowding else self._adapt_to
+        with Inspector(self, on_objects) as training, Inspector(self) as validation:
             if isinstance(held_out := options.get("validation_data"), tuple | list):
                 options["validation_data"] = (*validation.watch(*held_out[:2]), *held_out[2:])
             elif held_out is not None:
@@ -130,7 +133,6 @@ class Fits(Predicts):
     def _adapt_to(self, crowding: Crowding) -> None:
         if (settings := crowding.applied_to(self.settings)) != self.settings:
             self.settings = settings
-            self._forget_graphs(training_too=False)
 
     def compute_loss(
         self,

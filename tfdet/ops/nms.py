@@ -3,17 +3,13 @@
 import keras
 from keras import ops
 
-from tfdet.imaging.settings import DEFAULT_SCORE, LOWEST_SCORE, SAME_OBJECT_IOU
+from tfdet.detection.second_classes import second_class_cap
+from tfdet.imaging.settings import LOWEST_SCORE, SAME_OBJECT_IOU
 from tfdet.ops import Tensor
 from tfdet.ops.boxes import iou, sizes
 
 CANDIDATES_PER_DETECTION = 30
 MIN_CANDIDATES, MAX_CANDIDATES = 3000, 20_000
-SECOND_CLASS_SCORE = 0.96 * DEFAULT_SCORE
-"""A second class on an object has its score lowered to between this and the default threshold.
-
-An object then gets one box by default. Dropping second classes, or lowering them further, costs AP.
-"""
 
 
 def select_detections(
@@ -95,8 +91,7 @@ def select_detections(
 
 def _demoted(scores: Tensor, is_second: Tensor) -> Tensor:
     """Bring the scores of second classes below the default threshold, keeping their order."""
-    capped = SECOND_CLASS_SCORE + 0.9 * (DEFAULT_SCORE - SECOND_CLASS_SCORE) * scores
-    return ops.where(is_second, ops.minimum(scores, capped), scores)
+    return ops.where(is_second, ops.minimum(scores, second_class_cap(scores)), scores)
 
 
 def nms(

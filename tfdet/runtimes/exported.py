@@ -10,9 +10,10 @@ from PIL import Image
 
 from tfdet.common.errors import TfdetError, WeightsError
 from tfdet.detection.detects import CanvasBoxes, Detects, Runner
+from tfdet.detection.second_classes import may_be_lowered
 from tfdet.imaging.read import ImageSource
 from tfdet.imaging.resize import Placement
-from tfdet.imaging.settings import Settings
+from tfdet.imaging.settings import DEFAULT_SCORE, Settings
 from tfdet.runtimes.contract import (
     read_description,
 )
@@ -73,6 +74,8 @@ class ExportedDetector(Detects):
         def run(image: ImageSource, place: Placement, rows: int) -> CanvasBoxes:
             boxes, scores, labels, count = (output[0] for output in infer(image, place))
             real, cut = slice(int(count)), scores[-1] if count == len(scores) else -1
+            if may_be_lowered(scores[-1]) and cut > 0:  # before that, it passed the threshold
+                cut = DEFAULT_SCORE
             return CanvasBoxes(
                 boxes[real].astype("float32"), scores[real], labels[real].astype("int32"), cut
             )

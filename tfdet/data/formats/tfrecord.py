@@ -20,7 +20,7 @@ from tfdet.data.formats.records import (
     UnreadableError,
 )
 from tfdet.data.formats.split_names import split_named_in
-from tfdet.imaging.read import check_whole, read_header
+from tfdet.imaging.read import read_header
 
 SHARD = re.compile(r"\.(tf)?rec(ords?)?\b|-\d+-of-\d+", re.IGNORECASE)
 NUMBERED = re.compile(r"(.*)-\d+-of-(\d+)")
@@ -167,7 +167,6 @@ def _add_records(
                 features = tf.train.Example.FromString(serialised).features.feature
                 record = _record(features, shard, count, names)
                 if encoded := b"".join(features["image/encoded"].bytes_list.value[:1]):
-                    check_whole(encoded)
                     place = start + HEADER_BYTES + serialised.index(encoded)
                     record.embedded = ShardImage(block, place, len(encoded), record.image_name)
                     record.image = Path(shard, str(count), os.path.basename(record.image_name))

@@ -142,7 +142,8 @@ class FasterRCNN(Detector):
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def decode(self, outputs: Any, extent: Tensor) -> tuple[Tensor, Tensor]:
-        regions, objectness = self.decoder.propose(outputs, extent)
+        decoder = self.decoder.with_room_for(self.settings.max_detections)
+        regions, objectness = decoder.propose(outputs, extent)
         boxes, scores = self._classify(outputs, regions)
         return boxes, scores * objectness[..., None] if self.decoder.weigh_scores else scores
 

@@ -16,6 +16,8 @@ from tfdet.ops.matching import gather_rows
 from tfdet.ops.nms import best, nms, set_apart
 from tfdet.ops.roi import roi_align, roi_pool
 
+PROPOSALS_PER_DETECTION = 1.5
+
 
 @keras.saving.register_keras_serializable("tfdet")
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class RegionDecoder(Decoder):
 
     def with_count(self, count: int) -> RegionDecoder:
         return replace(self, count=count, per_level=max(count, self.per_level))
+
+    def with_room_for(self, detections: int) -> RegionDecoder:
+        """Return a decoder with enough proposals for that many objects in an image."""
+        if (count := int(PROPOSALS_PER_DETECTION * detections)) <= self.count:
+            return self
+        return replace(self, count=count, per_level=max(2 * count, self.per_level))
 
     def propose(self, outputs: Any, extent: Tensor) -> tuple[Tensor, Tensor]:
         """Return `(batch, count, 4)` boxes and their objectness, best first, padded with zeros."""
