@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import SMALL_FAMILIES, detections, large_but_for, lively, offline
+from PIL import Image
 
 import tfdet
 from tfdet.evaluation.coco import coco_metrics
@@ -27,6 +28,15 @@ def mediapipe_finds(file, images, class_names):
         boxes, scores, names = zip(*rows, strict=True)
         found.append(detections(boxes, scores, list(map(class_names.index, names))))
     return found
+
+
+def turned(data, folder):
+    """The same photos with their axes swapped, which makes landscape ones portrait."""
+    paths = [folder / f"{sample.path.stem}.png" for sample in data]
+    for sample, path in zip(data, paths, strict=True):
+        Image.fromarray(sample.image().swapaxes(0, 1)).save(path, compress_level=1)
+    boxes = [sample.boxes[:, [1, 0, 3, 2]] for sample in data]
+    return tfdet.make_dataset(paths, boxes, [sample.labels for sample in data], data.class_names)
 
 
 @pytest.mark.parametrize("family", ["ssd", "faster-rcnn"])
@@ -57,3 +67,9 @@ def test_mediapipe_finds_the_cells(name, shared, tmp_path):
         found = coco_metrics(test, boxes)["AP50"]
         print(f"{name}: AP50 {expected:.3f} in Keras, {found:.3f} as {quantize or 'float32'}")
         assert found > expected - 0.02
+        if name == "yolov3-lite" and not quantize:
+            for data in (test, turned(test, tmp_path)):
+                boxes = mediapipe_finds(file, [sample.path for sample in data], data.class_names)
+                found, in_keras = coco_metrics(data, boxes)["AP"], tfdet.evaluate(model, data)["AP"]
+                print(f"{data[0].size}: AP {in_keras:.3f} in Keras, {found:.3f} in MediaPipe")
+                assert found > in_keras - 0.02

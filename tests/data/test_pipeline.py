@@ -85,6 +85,21 @@ def test_it_does_so_from_a_turned_file_to_a_batch(orientation, size, resize, cha
         assert np.min(boxes[0, 2:] - boxes[0, :2]) < 3
 
 
+def test_some_images_are_distorted_as_mediapipe_distorts_a_turned_photo():
+    data = tfdet.make_dataset([painted((96, 128), box := [52, 36, 76, 60])], [[box]], [["a"]])
+
+    def aspects(**changes):
+        augment = tfdet.Augmentation(mosaic=0, **changes)
+        boxes = Batches(data.samples, SETTINGS, 200, augment)[0][1][:, 0]
+        return np.divide(*(boxes[:, 2:] - boxes[:, :2]).T)
+
+    is_distorted = (found := aspects()) > 1.4
+    assert is_distorted.mean() == pytest.approx(tfdet.Augmentation.stretch / 2, abs=0.07)
+    assert np.median(found[is_distorted]) == pytest.approx((4 / 3) ** 2, rel=0.07)
+    assert aspects(stretch=0).max() < 1.2
+    assert aspects(aspect=1).max() < 1.05
+
+
 def test_ssds_sampling_zooms_both_ways_and_keeps_what_it_centres():
     box, augment = np.array([40, 30, 100, 70]), replace(GEOMETRY, zoom_out=4)
     tile = Tile(

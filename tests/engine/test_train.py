@@ -135,6 +135,23 @@ def test_a_changed_recipe_mirrors_them_only_if_its_augmentation_is_the_users_own
     assert [each.augment.flip_horizontal for each in chosen] == [0, 0.5]
 
 
+@pytest.mark.parametrize(
+    ("turned", "options", "rule"),
+    [
+        (0, {}, "letterbox"),
+        (3, {}, "stretch"),
+        (3, {"resize": "letterbox"}, "letterbox"),
+        (3, {"recipe": "paper"}, "letterbox"),
+    ],
+)
+def test_photos_of_varied_shapes_are_stretched_as_mediapipe_will(turned, options, rule, tmp_path):
+    images = [np.zeros((64, 48, 3) if at < turned else (48, 64, 3), "uint8") for at in range(8)]
+    data = tfdet.make_dataset(images, [[[5, 5, 30, 30]]] * 8, [["a"]] * 8)
+    start = {"backbone": tiny_model().backbone, "weights": "none", "size": 64, "report": False}
+    tfdet.train("yolo9000", data, tmp_path, epochs=1, **start, **options)
+    assert tfdet.load(tmp_path).settings.resize == rule
+
+
 def test_only_pretrained_kernels_learn_more_slowly(trained):
     recipe = tfdet.RECIPES["yolov3"]["tuned"]
     assert set(rate_scales(small_model(), recipe)) == {1}

@@ -44,6 +44,12 @@ class ModelChoice:
         """Whether the user gave a model or its file, rather than the name of one to build."""
         return self.model is not None and not _is_name(self.model)
 
+    @property
+    def leaves_resize_open(self) -> bool:
+        """Whether neither the user nor a model's file has chosen the resize rule."""
+        from_file = self.weights is not None and has_architecture(Path(self.weights))
+        return self.resize is None and not self.is_built and not from_file
+
     def open_for(self, data: Dataset, keeps_classes: bool) -> Detector:
         """Return the model, with outputs for the classes of `data`.
 

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import math
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
+from tfdet.common.console import note
 from tfdet.common.errors import check_positive
 from tfdet.data.dataset import Dataset
 from tfdet.data.pipeline import Batches
@@ -18,6 +21,10 @@ from tfdet.engine.recipes import Recipe, RecipeChoice
 from tfdet.engine.refit import choose_anchors
 from tfdet.models.detector import Detector
 from tfdet.models.predictors import knows_a_class
+
+MOST_DISTORTION = 1.15
+"""A change of aspect ratio up to this factor costs no accuracy, as augmentation covers it."""
+MOST_DISTORTED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ def make_plan(
     continues = model.is_built and not is_format_1
     detector = model.open_for(training, keeps_classes=continues)
     chosen = recipe.for_model(detector, is_format_1)
+    if chosen.augment.stretch and model.leaves_resize_open:
+        _choose_resize(detector, training)
     if not (recipe.anchors == "auto" and continues and knows_a_class(detector)):
         choose_anchors(detector, training, recipe.anchors, chosen, seed)
     batches = training.batches(detector, chosen.batch_size, chosen.augment, seed)
@@ -89,6 +98,25 @@ def make_plan(
     if is_format_1:
         del record["stretch"]  # that format had no such setting
     return Plan(detector, batches, validation, chosen, limits, seed, record)
+
+
+def _choose_resize(model: Detector, data: Dataset) -> None:
+    """Have the model stretch its images if their shapes vary, because MediaPipe will.
+
+    Images of one shape fill a TFLite file's input with no distortion, so they stay letterboxed.
+    """
+    if model.settings.resize != "letterbox":
+        return
+    counts = Counter(sample.size for sample in data)
+    fitted = np.array([model.settings.place(size).fitted for size in counts])
+    factors = fitted.max(axis=0) / fitted
+    is_distorted = factors.max(axis=1) > MOST_DISTORTION * factors.min(axis=1)
+    if np.average(is_distorted, weights=list(counts.values())) > MOST_DISTORTED_SHARE:
+        model.settings = model.settings.updated(resize="stretch")
+        note(
+            "The images vary in shape, so the model will stretch them over its input, as MediaPipe "
+            "does. To keep their proportions, pass --resize letterbox."
+        )
 
 
 def _fit_settings(model: Detector, data: Dataset, batches: Batches) -> None:

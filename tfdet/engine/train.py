@@ -119,7 +119,7 @@ def train(
         patience: Stop after this many validations in a row without a better AP. None turns early
             stopping off.
         resize: How images are fitted to the input: "letterbox", "stretch" or "shortest-edge". The
-            default is the model's own.
+            default is the model's own, but a new YOLO stretches photos that vary in shape.
         precision: "float32", "bfloat16", "float16", or "auto" to choose by the hardware. The
             default is the model's setting, which starts as "auto".
         strategy: The devices to train on: "single", "mirrored" (this machine's GPUs),
