@@ -1,7 +1,8 @@
 """Each fast path is really taken, and where its private part has gone, the slow one says so."""
 
-import platform
+import re
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -22,7 +23,11 @@ from tfdet.ops.sparse import weighted_rows
 from tfdet.runtimes.interpreters import Interpreters
 
 INT8 = 9
-has_onednn = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is for x86 processors")
+CPU = Path("/proc/cpuinfo")
+has_onednn = pytest.mark.skipif(
+    not (CPU.exists() and re.search("avx512_vnni|avx512_bf16|avx_vnni|amx_", CPU.read_text())),
+    reason="TensorFlow turns oneDNN on only for processors with these instructions",
+)
 
 
 @pytest.fixture(autouse=True)

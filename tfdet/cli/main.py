@@ -2,8 +2,6 @@
 
 import atexit
 import gc
-import os
-import platform
 import sys
 
 import typer
@@ -27,9 +25,6 @@ for commands in (learning, using, datasets, porting):
 def main() -> None:
     # Without this, garbage collection of TensorFlow's objects takes over a second at exit.
     atexit.register(gc.freeze)
-    if platform.machine() == "x86_64":
-        # TensorFlow turns oneDNN on only for newer CPUs, but on AVX2 it also speeds up `detect`.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     try:
         with quietly():
             app(prog_name="tfdet")
