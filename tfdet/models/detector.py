@@ -138,7 +138,7 @@ class Detector(HasAnchors, Fits):
 
         Example:
             ```python
-            model = tfdet.load("runs/cells/model.keras")
+            model = tfdet.build_yolov3(variant="lite", num_classes=3)
             model.freeze(up_to_stride=8)
             ```
         """
