@@ -150,3 +150,7 @@ def test_mistakes_end_in_one_line(command, run, scenes, photos, tmp_path):
 def test_class_names_stay_text_in_tables(capsys):
     print_metrics({"AP": 0.5, "per_class": {"[bold]:cat:[/x]": {"AP": 0.25}}})
     assert "[bold]:cat:[/x]  0.250" in capsys.readouterr().out
+
+
+def test_the_version(command):
+    assert command("--version")[:2] == (0, f"tfdet {tfdet.__version__}\n")

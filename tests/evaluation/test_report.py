@@ -77,6 +77,18 @@ def test_no_detections_and_many_classes_still_make_a_page(scenes, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_class_that_the_best_threshold_loses_is_named(scenes, tmp_path):
+    boxes = [[x, 0, x + 9, 9] for x in range(0, 100, 10)]
+    data = tfdet.make_dataset([next(scenes.rglob("*.jpg"))], [boxes], [["common"] * 9 + ["rare"]])
+    wrong = [[x, 50, x + 9, 59] for x in range(0, 100, 10)]
+    found = detections(boxes + wrong, [0.9] * 9 + [0.125] + [0.5] * 10, [0] * 9 + [1] + [0] * 10)
+    found = replace(found, source=data[0].path, height=120, width=160)
+    write_report(page := tmp_path / "a.html", data, [found], "Model", "images")
+    assert re.findall(r"no <bdi>(\w+)</bdi> is found.*?([\d.]+)\. ", page.read_text(), re.S) == [
+        ("rare", "0.125")
+    ]
+
+
 def test_in_a_browser_names_stay_text(trained, scenes, tmp_path):
     model, names = trained.twin(), [SCRIPT, "a & $b^$", "猫"]
     model.settings = model.settings.updated(class_names=names)

@@ -54,7 +54,7 @@ def recording(modules):
 @pytest.mark.parametrize("index", [0, 1])
 def test_raw_outputs_and_final_boxes_match(pair, real_photos, index):
     (peer, model), photo = pair, real_photos[index]
-    if model.head:
+    if hasattr(model, "head"):
         heads = peer.roi_heads
         modules = {"head": peer.rpn.head, "anchors": peer.rpn.anchor_generator}
         modules |= {"pool": heads.box_roi_pool, "predictor": heads.box_predictor}
@@ -100,7 +100,8 @@ def test_the_command_imports_a_training_scripts_checkpoint(lite, real_photos, tm
     (tmp_path / "names.txt").write_bytes(
         "\ufeff__background__\r\ncat\r\ndog \r\nélan\r\n\r\n".encode()
     )
-    without_torch = "import sys; sys.modules['torch'] = None; import tfdet.__main__"
+    # Keras imports JAX if it is there, and with it SciPy, which trips over a blocked torch.
+    without_torch = "import sys; sys.modules.update(torch=None, jax=None); import tfdet.__main__"
     words = "import", "a.pth", "--names", "names.txt", "--out", "a.keras"
     python("-c", without_torch, *words, cwd=tmp_path)
     found = tfdet.load(tmp_path / "a.keras").detect(real_photos[1], score=0.01)
@@ -139,7 +140,7 @@ def test_keys_that_are_missing_left_over_or_misshapen_are_named(lite):
     state, key = dict(lite.state_dict()), "backbone.extra.1.1.1.running_mean"
     with pytest.raises(tfdet.WeightsError, match=r"left over: mask\.weight"):
         tfdet.from_torchvision(state | {"mask.weight": torch.zeros(1)})
-    with pytest.raises(tfdet.WeightsError, match=rf"{key} is \(3,\)"):
+    with pytest.raises(tfdet.WeightsError, match=rf"{key} has shape \(3,\)"):
         tfdet.from_torchvision(state | {key: torch.zeros(3)})
     del state[key]
     with pytest.raises(tfdet.WeightsError, match=f"missing: {key}"):

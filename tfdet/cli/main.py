@@ -3,9 +3,11 @@
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
+import tfdet
 from tfdet.cli import datasets, learning, porting, using
 from tfdet.cli.quiet import quietly
 from tfdet.common.console import note
@@ -20,6 +22,21 @@ app = typer.Typer(
 )
 for commands in (learning, using, datasets, porting):
     app.add_typer(commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tfdet {tfdet.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print tfdet's version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -52,8 +52,8 @@ def write_tflite(
     if options.get("size") is None and height != width:
         turned = "{1}x{0}".format(*source.settings.input_size)
         note(
-            f"The input is fixed at {height} pixels high and {width} wide. For "
-            f"{'portrait' if height < width else 'landscape'} photos, export with --size {turned}."
+            f"The input is fixed at {height} pixels high and {width} wide. If most of your photos "
+            f"are {'portrait' if height < width else 'landscape'}, --size {turned} fits better."
         )
     return write_checked(source, partial(_write, quantize=quantize, nms=nms), out, not quantize)
 

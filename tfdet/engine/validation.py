@@ -31,6 +31,8 @@ from tfdet.models.storage import save_keras
 SAVING_SHARE = 0.01
 TRIAL_IMAGES = 8
 MIN_IMAGES = 50
+WORTH_SAMPLING = 0.8
+"""Validation uses a sample only if that is less than this fraction of the images."""
 
 
 @keras.saving.register_keras_serializable("tfdet")
@@ -88,7 +90,7 @@ class MeanAveragePrecision(Callback):
         """
         self._scoring.share = share
         affordable = images or max(MIN_IMAGES, int(share * seconds / self.pace))
-        if affordable < len(self.data):
+        if affordable < len(self.data) * (1 if images else WORTH_SAMPLING):
             note(f"Validating on {affordable} of {len(self.data)} images, to fit the time limit.")
             self.data = self.data.at_most(affordable)
         return self.pace * len(self.data)

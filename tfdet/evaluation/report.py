@@ -56,6 +56,7 @@ def write_report(
         {"name": (name := data.class_names[label]), "objects": curve.objects, "line": _line(curve)}
         | metrics["per_class"][name]
         | curve.at(threshold)
+        | {"own_threshold": np.floor(1000 * curve.best_threshold) / 1000}
         for label, curve in by_class.items()
     ]
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)

@@ -81,7 +81,8 @@ class Settings:
                 raise TfdetError(f"The input size {tuple(size)} must be at least {self.min_side}.")
             if side % (self.stride or 1):
                 raise TfdetError(
-                    f"The input size {tuple(size)} must be a multiple of {self.stride}."
+                    f"The input size {tuple(size)} must be a multiple of {self.stride}. "
+                    f"Use {round_up(side, self.stride)} in place of {side}."
                 )
 
     def updated(self, **changes: Any) -> Settings:
