@@ -33,7 +33,7 @@ def compare(name: str, photos: dict[str, Path]) -> None:
     learning = sum(math.prod(weight.shape) for weight in model.trainable_weights)
     assert learning == sum(each.numel() for each in source.parameters() if each.requires_grad)
     seconds = race(f"{name}, training, an image of {batch.shape}", steps, 3, images=len(batch))
-    if model.head is None:  # a second stage learns from fewer regions than it detects in
+    if not model.proposes:  # a second stage learns from fewer regions than it detects in
         print_share(model, batch.shape[1:3], seconds["tfdet"], steps=True)
 
 

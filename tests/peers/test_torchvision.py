@@ -71,7 +71,7 @@ def test_raw_outputs_and_final_boxes_match(pair, real_photos, index):
     np.testing.assert_allclose(placement.render(photo, "float32"), canvas[0], atol=0.05)
     outputs, raw, slots = model(canvas.astype("float32")), calls["head"][1], our_slots(model)
     assert_close(outputs["anchors"], calls["anchors"][1][0])
-    if model.head:
+    if hasattr(model, "head"):
         for key, levels in zip(("objectness", "deltas"), raw, strict=True):
             assert_close(outputs[key], torch.cat([x.permute(0, 2, 3, 1).flatten() for x in levels]))
         second = model.second_stage(outputs, calls["pool"][0][1][0][None].numpy())
@@ -100,8 +100,8 @@ def test_the_command_imports_a_training_scripts_checkpoint(lite, real_photos, tm
     (tmp_path / "names.txt").write_bytes(
         "\ufeff__background__\r\ncat\r\ndog \r\nélan\r\n\r\n".encode()
     )
-    # Keras imports JAX if it is there, and with it SciPy, which trips over a blocked torch.
-    without_torch = "import sys; sys.modules.update(torch=None, jax=None); import tfdet.__main__"
+    # Keras imports SciPy if it is there, and SciPy trips over a blocked torch.
+    without_torch = "import sys; sys.modules.update(torch=None, scipy=None); import tfdet.__main__"
     words = "import", "a.pth", "--names", "names.txt", "--out", "a.keras"
     python("-c", without_torch, *words, cwd=tmp_path)
     found = tfdet.load(tmp_path / "a.keras").detect(real_photos[1], score=0.01)
