@@ -71,7 +71,7 @@ class Augmentation:
     min_visible: float = 0.25
     multi_scale: bool = False
     zoom_out: float = 1.0
-    stretch: float = 0.6
+    stretch: float = 0.7
 
     def suiting(self, class_names: Sequence[str]) -> Augmentation:
         """Return a copy that does not mirror if a class is named for a side, as in "turn_left"."""
