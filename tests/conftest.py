@@ -31,7 +31,9 @@ def pytest_collection_modifyitems(config, items):
         return
     left_out = [item for item in items if item.get_closest_marker("large")]
     if commit := config.getoption("--some-forms"):
-        del left_out[int(commit, 16) % SHARES :: SHARES]
+        affordable = [item for item in left_out if not item.get_closest_marker("lengthy")]
+        share = affordable[int(commit, 16) % SHARES :: SHARES]
+        left_out = [item for item in left_out if item not in share]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 

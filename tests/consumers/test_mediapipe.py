@@ -51,6 +51,7 @@ def test_mediapipe_finds_what_litert_finds(family, photos, tmp_path):
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=2)  # it cuts off the fractions
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", large_but_for(["yolov3-lite"], MODELS))
 def test_mediapipe_finds_the_cells(name, shared, tmp_path):
     bccd = shared / "datasets/bccd"

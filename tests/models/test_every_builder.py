@@ -50,6 +50,7 @@ def test_awkward_objects_give_finite_gradients_and_saving_round_trips(form, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 @pytest.mark.parametrize("classes", large_but_for([3], [1, 3]))
 @pytest.mark.parametrize("form", large_but_for(["ssdlite"], FORMS))
 def test_eight_images_can_be_learnt_by_heart(form, classes, scenes, tmp_path):
